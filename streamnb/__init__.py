@@ -1,0 +1,1 @@
+"""Streaming naive Bayes on Kafka."""

@@ -1,0 +1,1 @@
+"""Decode, predict, join, learn and score. Records and times in, records out: no I/O but SQLite."""

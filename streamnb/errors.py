@@ -1,0 +1,9 @@
+"""Errors, typed by what happens next."""
+
+
+class StreamnbError(Exception):
+    """Stop. The message is one line for the user, with the cause and the remedy."""
+
+
+class TransientError(StreamnbError):
+    """The outcome is in doubt and a retry may work: a worker restores, a command stops."""

@@ -1,0 +1,1 @@
+"""Features, counts, scoring and calibration. Importing this package loads none of them."""

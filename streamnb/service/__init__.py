@@ -1,0 +1,1 @@
+"""The worker: its loop, recovery, checkpoints, metrics and settings."""

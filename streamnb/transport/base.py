@@ -1,0 +1,177 @@
+"""What streamnb needs from Kafka. Every transport passes the same contract tests.
+
+Group membership and fetching are separate: a `Membership` only says which partitions are ours,
+and a `Reader` fetches from explicit offsets. So no rebalance moves a position behind our back.
+
+Every call has a deadline. A failure raises `TransientError` if a retry may work, and otherwise
+`StreamnbError` with the cause and the remedy. No client's own exception gets out.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from streamnb.errors import StreamnbError
+from streamnb.wire import Headers, Outgoing, Record
+
+
+@dataclass(frozen=True)
+class Connection:
+    bootstrap_servers: str
+    client: str = "kafka-python"
+    security_protocol: str = "PLAINTEXT"
+    ssl_ca_file: str | None = None
+    ssl_cert_file: str | None = None
+    ssl_key_file: str | None = None
+    ssl_key_password: str | None = field(default=None, repr=False)
+    sasl_mechanism: str = "PLAIN"
+    sasl_username: str | None = None
+    sasl_password: str | None = field(default=None, repr=False)
+    session_timeout: float = 10.0
+    transaction_timeout: float = 10.0
+    # Passed to the client under its own names; values may be secrets.
+    client_options: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+class OffsetGoneError(StreamnbError):
+    """A reader's position is outside what its partition still holds."""
+
+    def __init__(self, topic: str, partition: int) -> None:
+        super().__init__(f"records of {topic} partition {partition} were deleted while being read")
+        self.topic = topic
+        self.partition = partition
+
+
+class TopicInfo(NamedTuple):
+    partitions: int
+    config: Mapping[str, str]  # effective values, broker defaults included
+
+
+class Span(NamedTuple):
+    start: int
+    end: int  # the high watermark, which open transactions do not hold back
+
+
+@dataclass(frozen=True)
+class Assignment:
+    partitions: frozenset[int]
+    # Changes whenever partitions were gained, revoked or lost, even if the same ones came back:
+    # another member may have worked on them in between.
+    tenure: int
+    # The client's group metadata for the very generation that gave us these partitions.
+    token: object
+
+
+class GroupOffsets(NamedTuple):
+    assignment: Assignment
+    topic: str
+    next_offsets: Mapping[int, int]
+
+
+class Reader(Protocol):
+    """Committed records of one topic."""
+
+    def assign(self, next_offsets: Mapping[int, int]) -> None:
+        """Read just these partitions, from these offsets, dropping whatever was prefetched."""
+
+    def poll(self, timeout: float, limit: int) -> list[Record]:
+        """Up to `limit` records, as soon as there are any. Fetching goes on between calls."""
+
+    def positions(self) -> dict[int, int]:
+        """Each partition's next offset, past any transaction markers and aborted records."""
+
+    def backlog(self) -> dict[int, int]:
+        """Roughly how many offsets each partition has left, with no request to the broker.
+
+        At least 1 until the first fetch is answered; 0 once all that is readable has been read,
+        even if an open transaction holds more back.
+        """
+
+    def close(self) -> None: ...
+
+
+class Membership(Protocol):
+    """A static member of a consumer group, which fetches nothing."""
+
+    def poll(self) -> Assignment | None:
+        """Take part in rebalances, without blocking. None while we cannot tell what is ours."""
+
+    def rejoin(self) -> None:
+        """Force a rebalance."""
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    """A transactional producer. After any error, close it and make another."""
+
+    def commit(
+        self, records: Mapping[str, Sequence[Outgoing]], offsets: Sequence[GroupOffsets]
+    ) -> None:
+        """Write the records (by topic) and the offsets, all or nothing.
+
+        Every record is acknowledged before any offsets are sent, and a stale assignment is
+        refused. A new owner that reads to the high watermark therefore misses nothing.
+        """
+
+    def close(self) -> None: ...
+
+
+class Publisher(Protocol):
+    """An idempotent producer with a bounded buffer, for commands and tests."""
+
+    def send(
+        self,
+        topic: str,
+        key: bytes | None,
+        value: bytes | None,
+        *,
+        headers: Headers | None = None,
+        partition: int | None = None,
+        timestamp: int | None = None,
+    ) -> None: ...
+
+    def flush(self) -> None:
+        """Wait for every record sent, and raise if any was not stored."""
+
+    def close(self) -> None: ...
+
+
+class Transport(Protocol):
+    def cluster_id(self) -> str: ...
+
+    def describe(self, topic: str) -> TopicInfo | None:
+        """None if there is no such topic. Never creates one."""
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        """Create it with the broker's default replication, unless it exists; wait until usable."""
+
+    def spans(self, topic: str) -> dict[int, Span]: ...
+
+    def committed(
+        self, group: str, topic: str, partitions: Collection[int]
+    ) -> dict[int, int] | None:
+        """The group's offsets, leaving out partitions with none.
+
+        None, within about a second, while an open transaction holds offsets for any of them.
+        """
+
+    def trim(self, topic: str, partition: int, before: int) -> None: ...
+
+    def unowned(self, group: str, topic: str) -> set[int]:
+        """Partitions that no member holds although the group calls itself stable."""
+
+    def reader(self, topic: str) -> Reader: ...
+
+    def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
+        """With the cooperative-sticky assignor if `sticky`, else the range assignor."""
+
+    def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
+        """Fences an earlier writer with this id, and ends its transaction before returning.
+
+        Records are batched up to `batch_bytes`; a larger record travels alone, up to 16 MiB.
+        """
+
+    def publisher(self) -> Publisher: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,20 @@
+"""Kafka records as plain values, shared by the engine and the transports."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+# Key, value and headers. A bare tuple, because one is made for every message.
+Outgoing = tuple[bytes | None, bytes, Headers | None]
+
+
+class Record(msgspec.Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int  # milliseconds since the epoch; negative if the record has none
+    key: bytes | None
+    value: bytes | None
+    headers: Headers | None = None
