@@ -1,0 +1,157 @@
+"""Gives a command its settings: from flags, then STREAMNB_* variables, then a TOML file."""
+
+import difflib
+import functools
+import math
+import tomllib
+from collections.abc import Callable
+from dataclasses import Field, fields
+from datetime import timedelta
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import click
+
+from streamnb.durations import format_duration, parse_duration
+from streamnb.errors import StreamnbError
+from streamnb.service.settings import Settings
+
+SETTINGS = {setting.name: setting for setting in fields(Settings)}
+
+# Scripts pass these to every command alike, so a command that has no use for one accepts it.
+_ALWAYS_ACCEPTED = {"name", "state_dir", "bootstrap_servers", "client"}
+_DEFAULT_FILE = Path("streamnb.toml")
+
+Command = Callable[..., None]
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return value if isinstance(value, timedelta) else parse_duration(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+class _Number(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):  # it passes every range check
+            self.fail("nan is not a number", param, ctx)
+        return number
+
+
+class _Choice(click.Choice[str]):
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "|".join(self.choices)  # as written, not folded to lower case
+
+
+class _Repeatable(click.types.StringParamType):
+    def split_envvar_value(self, rv: str) -> list[str]:
+        # Click splits on spaces, which column names may hold.
+        return [part.strip() for part in rv.split(",")]
+
+
+def with_settings(*groups: str) -> Callable[[Command], Command]:
+    """Add the flags of these groups, and pass the command a `settings` argument."""
+    shown = {name for name, setting in SETTINGS.items() if setting.metadata["group"] in groups}
+    accepted = [name for name in SETTINGS if name in shown | _ALWAYS_ACCEPTED]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            settings = Settings(**{name: arguments.pop(name) for name in accepted})
+            command(settings=settings, **arguments)
+
+        for name in reversed(accepted):
+            _option(SETTINGS[name], hidden=name not in shown)(run)
+        return click.option(
+            "--config",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            envvar="STREAMNB_CONFIG",
+            is_eager=True,
+            expose_value=False,
+            callback=_read_config,
+            help=f"A TOML file of settings.  [default: {_DEFAULT_FILE}, if there is one]",
+        )(run)
+
+    return decorate
+
+
+def shown_default(setting: Field[Any]) -> str:
+    default = setting.metadata.get("shown", setting.default)
+    if isinstance(default, timedelta):
+        return format_duration(default)
+    if isinstance(default, tuple):
+        return ", ".join(default)
+    return "" if default is None else "off" if default is False else str(default)
+
+
+def _option(setting: Field[Any], hidden: bool) -> Callable[[Command], Command]:
+    flag = "--" + setting.name.replace("_", "-")
+    kind = _value_type(setting)
+    default = shown_default(setting)
+    return click.option(
+        f"{flag}/--no-{flag[2:]}" if kind is click.BOOL else flag,
+        setting.name,
+        type=kind,
+        default=setting.default,
+        multiple=isinstance(kind, _Repeatable),
+        envvar=f"STREAMNB_{setting.name.upper()}",
+        hidden=hidden,
+        help=setting.metadata["help"] + (f"  [default: {default}]" if default else ""),
+    )
+
+
+def _value_type(setting: Field[Any]) -> click.ParamType:
+    kind: Any = setting.type
+    if get_origin(kind) in (Union, UnionType):
+        kind = get_args(kind)[0]
+    if get_origin(kind) is Literal:
+        return _Choice(get_args(kind), case_sensitive=False)
+    low, high = setting.metadata.get("min"), setting.metadata.get("max")
+    types: dict[Any, click.ParamType] = {
+        bool: click.BOOL,
+        int: click.IntRange(low, high),
+        float: _Number(low, high),
+        str: click.STRING,
+        timedelta: Duration(),
+        Path: click.Path(file_okay=False, path_type=Path),
+        tuple[str, ...]: _Repeatable(),
+    }
+    return types[kind]
+
+
+def _read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path is None and not _DEFAULT_FILE.is_file():
+        return
+    path = path or _DEFAULT_FILE
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise StreamnbError(f"cannot read {path}: {error}; save it as TOML, in UTF-8") from error
+    context.default_map = {}
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        if name not in SETTINGS:
+            close = difflib.get_close_matches(name, SETTINGS, 1)
+            remedy = f"did you mean {close[0]}?" if close else "see `streamnb run --help`"
+            raise StreamnbError(f"{path} has an unknown setting, {key!r}; {remedy}")
+        context.default_map[name] = _as_flag_value(path, name, value)
+
+
+def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
+    """As text, so that a TOML value meets the same checks as a flag."""
+    if name == "client_option" and isinstance(value, dict):
+        value = [f"{key}={option}" for key, option in value.items()]
+    values = value if isinstance(value, list) else [value]
+    repeatable = SETTINGS[name].type == tuple[str, ...]
+    if any(isinstance(each, dict | list) for each in values):
+        raise StreamnbError(f"{name} in {path} is nested; give it a plain value")
+    if len(values) != 1 and not repeatable and name != "bootstrap_servers":
+        raise StreamnbError(f"{name} in {path} is a list; give it one value")
+    texts = [str(each) for each in values]
+    return texts if repeatable else ",".join(texts)
