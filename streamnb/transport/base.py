@@ -14,6 +14,10 @@ from typing import NamedTuple, Protocol
 from streamnb.errors import StreamnbError
 from streamnb.wire import Headers, Outgoing, Record
 
+# Seconds that a member may go without polling before a rebalance goes ahead without it.
+MAX_POLL_INTERVAL = 120.0
+MAX_RECORD_BYTES = 16 * 1024 * 1024
+
 
 @dataclass(frozen=True)
 class Connection:

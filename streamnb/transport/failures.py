@@ -1,0 +1,121 @@
+"""Kafka's error codes in the user's terms, so that every transport fails with the same line."""
+
+from enum import IntEnum
+
+from streamnb.errors import StreamnbError, TransientError
+
+
+class Code(IntEnum):
+    """The protocol's error codes that a retry does not cure, and a few that we act on."""
+
+    OFFSET_OUT_OF_RANGE = 1
+    UNKNOWN_TOPIC_OR_PARTITION = 3
+    MESSAGE_TOO_LARGE = 10
+    INVALID_TOPIC = 17
+    RECORD_LIST_TOO_LARGE = 18
+    ILLEGAL_GENERATION = 22
+    INCONSISTENT_GROUP_PROTOCOL = 23
+    INVALID_GROUP_ID = 24
+    INVALID_SESSION_TIMEOUT = 26
+    TOPIC_AUTHORIZATION_FAILED = 29
+    GROUP_AUTHORIZATION_FAILED = 30
+    CLUSTER_AUTHORIZATION_FAILED = 31
+    INVALID_TIMESTAMP = 32
+    UNSUPPORTED_SASL_MECHANISM = 33
+    ILLEGAL_SASL_STATE = 34
+    UNSUPPORTED_VERSION = 35
+    TOPIC_ALREADY_EXISTS = 36
+    INVALID_PARTITIONS = 37
+    INVALID_REPLICATION_FACTOR = 38
+    INVALID_CONFIG = 40
+    POLICY_VIOLATION = 44
+    INVALID_TRANSACTION_TIMEOUT = 50
+    TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53
+    SASL_AUTHENTICATION_FAILED = 58
+    GROUP_MAX_SIZE_REACHED = 81
+    FENCED_INSTANCE_ID = 82
+    INVALID_RECORD = 87
+    UNSTABLE_OFFSET_COMMIT = 88
+    PRODUCER_FENCED = 90
+
+
+_TOO_LARGE = "the record is too large for the topic; raise the topic's max.message.bytes"
+_LASTING: dict[int, str] = {
+    Code.UNKNOWN_TOPIC_OR_PARTITION: "no such topic or partition; check the name, or create it",
+    Code.MESSAGE_TOO_LARGE: _TOO_LARGE,
+    Code.RECORD_LIST_TOO_LARGE: "the record is too large for the topic; raise its segment.bytes",
+    Code.INVALID_TOPIC: (
+        "Kafka does not accept that topic name; use up to 249 letters, digits, '.', '_' and '-'"
+    ),
+    Code.INCONSISTENT_GROUP_PROTOCOL: "another application uses that group; choose another --name",
+    Code.INVALID_GROUP_ID: "Kafka does not accept that group name; choose another --name",
+    Code.INVALID_SESSION_TIMEOUT: (
+        "the broker refuses the session timeout; set one between its "
+        "group.min.session.timeout.ms and group.max.session.timeout.ms"
+    ),
+    Code.TOPIC_AUTHORIZATION_FAILED: "not authorised for the topic; grant this user an ACL on it",
+    Code.GROUP_AUTHORIZATION_FAILED: (
+        "not authorised for the consumer group; grant this user the Read ACL on it"
+    ),
+    Code.CLUSTER_AUTHORIZATION_FAILED: (
+        "not authorised by the cluster; grant this user the ACLs that the manual lists"
+    ),
+    Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: (
+        "not authorised for the transactional id; grant this user the Write ACL on it"
+    ),
+    Code.INVALID_TIMESTAMP: (
+        "the topic refuses the record's timestamp; check this machine's clock and the topic's "
+        "message.timestamp settings"
+    ),
+    Code.UNSUPPORTED_SASL_MECHANISM: (
+        "the broker does not offer that SASL mechanism; set one that it has enabled"
+    ),
+    Code.ILLEGAL_SASL_STATE: "that port does not use SASL; check the security protocol",
+    Code.SASL_AUTHENTICATION_FAILED: (
+        "authentication failed; check the SASL user name, password and mechanism"
+    ),
+    Code.UNSUPPORTED_VERSION: "the broker is too old; use Kafka 2.5 or later",
+    Code.INVALID_PARTITIONS: "the broker refuses that number of partitions; choose another",
+    Code.INVALID_REPLICATION_FACTOR: (
+        "there are fewer brokers than default.replication.factor; create the topic yourself"
+    ),
+    Code.INVALID_CONFIG: "the broker refuses the topic's settings; create the topic yourself",
+    Code.POLICY_VIOLATION: "the cluster's policy forbids it; ask the cluster's administrator",
+    Code.INVALID_TRANSACTION_TIMEOUT: (
+        "the broker refuses the transaction timeout; set one below its transaction.max.timeout.ms"
+    ),
+    Code.GROUP_MAX_SIZE_REACHED: "the group is full; run fewer workers or raise group.max.size",
+    Code.FENCED_INSTANCE_ID: (
+        "another process has joined with this worker's identity; give each worker a state "
+        "directory of its own, not a copy of another's"
+    ),
+    Code.INVALID_RECORD: (
+        "the topic refuses the record as invalid, as a compacted topic does one with no key; "
+        "give the records keys or set the topic's cleanup.policy to delete"
+    ),
+}
+
+
+def failure(action: str, code: int | None, detail: str = "") -> StreamnbError:
+    """The error for an action, such as "write to topic t", that ended with this code."""
+    if code is not None and code in _LASTING:
+        return StreamnbError(f"cannot {action}: {_LASTING[code]}")
+    return TransientError(f"cannot {action}: {' '.join(detail.split())}")
+
+
+def timed_out(action: str) -> TransientError:
+    return TransientError(
+        f"cannot {action}: Kafka did not answer in time; check that the broker is up and reachable"
+    )
+
+
+def stale_assignment(group: str) -> TransientError:
+    return TransientError(
+        f"cannot commit: group {group} has rebalanced since the records were read"
+    )
+
+
+def writer_fenced() -> TransientError:
+    return TransientError(
+        "cannot commit: the transaction timed out, or a newer writer has the same transactional id"
+    )

@@ -1,0 +1,54 @@
+"""The in-memory cluster, and the few controls that tests have over it."""
+
+import uuid
+from collections.abc import Callable
+
+from streamnb.transport.base import Connection, Transport
+from streamnb.transport.memory.log import Log
+from streamnb.transport.memory.state import State
+from streamnb.transport.memory.transport import MemoryTransport
+
+
+class MemoryCluster:
+    """Safe to share between threads.
+
+    Given a `clock` (seconds since the epoch) it is a deterministic simulation: no poll blocks,
+    and a member that is not polled for its session timeout expires.
+
+    `fault` is called with each of `STEPS` as a process reaches it, with no lock held. It may raise
+    to kill that process, or move the clock and run other processes to freeze it.
+    """
+
+    def __init__(
+        self,
+        *,
+        clock: Callable[[], float] | None = None,
+        fault: Callable[[str], None] | None = None,
+        cluster_id: str | None = None,
+    ) -> None:
+        self.fault = fault
+        self._state = State(cluster_id or f"memory-{uuid.uuid4().hex}", clock)
+
+    def connect(
+        self,
+        *,
+        session_timeout: float = Connection.session_timeout,
+        transaction_timeout: float = Connection.transaction_timeout,
+    ) -> Transport:
+        return MemoryTransport(self._state, self._step, session_timeout, transaction_timeout)
+
+    def add_partitions(self, topic: str, total: int) -> None:
+        with self._state.current():
+            grown = self._state.topics[topic]
+            grown.logs += [Log() for _ in range(total - len(grown.logs))]
+            for group in self._state.groups.values():
+                group.is_rebalancing |= group.topic is grown
+
+    def expire_offsets(self, group: str) -> None:
+        with self._state.current():
+            for key in [key for key in self._state.offsets if key[0] == group]:
+                del self._state.offsets[key]
+
+    def _step(self, name: str) -> None:
+        if self.fault:
+            self.fault(name)

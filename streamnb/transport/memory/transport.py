@@ -1,0 +1,102 @@
+"""One simulated process's connection to the in-memory cluster."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from streamnb.transport.base import Membership, Publisher, Reader, Span, TopicInfo, Writer
+from streamnb.transport.failures import Code, failure
+from streamnb.transport.memory.consumers import MemoryMembership, MemoryReader
+from streamnb.transport.memory.group import Group
+from streamnb.transport.memory.log import Topic
+from streamnb.transport.memory.producers import MemoryPublisher, MemoryWriter
+from streamnb.transport.memory.state import State
+
+_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+
+
+@dataclass
+class MemoryTransport:
+    state: State
+    step: Callable[[str], None]
+    session_timeout: float
+    transaction_timeout: float
+
+    def cluster_id(self) -> str:
+        return self.state.cluster_id
+
+    def describe(self, topic: str) -> TopicInfo | None:
+        with self.state.current():
+            found = self.state.topics.get(topic)
+            return TopicInfo(len(found.logs), dict(found.config)) if found else None
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        if not _TOPIC_NAME.fullmatch(topic):
+            raise failure(f"create topic {topic}", Code.INVALID_TOPIC)
+        with self.state.current():
+            self.state.topics.setdefault(topic, Topic(topic, partitions, config))
+
+    def spans(self, topic: str) -> dict[int, Span]:
+        with self.state.current():
+            logs = self.state.topic(topic, "list the offsets of").logs
+            return {partition: Span(log.start, log.end) for partition, log in enumerate(logs)}
+
+    def committed(
+        self, group: str, topic: str, partitions: Collection[int]
+    ) -> dict[int, int] | None:
+        keys = [(group, topic, partition) for partition in partitions]
+        with self.state.current():
+            for transaction in self.state.transactions.values():
+                if any(key in transaction.offsets for key in keys):
+                    return None
+            return {key[2]: self.state.offsets[key] for key in keys if key in self.state.offsets}
+
+    def trim(self, topic: str, partition: int, before: int) -> None:
+        self.step("before_trim")
+        with self.state.current():
+            log = self.state.topic(topic, "trim").logs[partition]
+            if before > log.end:
+                raise failure(f"trim topic {topic}", Code.OFFSET_OUT_OF_RANGE, "past its end")
+            log.trim(before)
+        self.step("after_trim")
+
+    def unowned(self, group: str, topic: str) -> set[int]:
+        with self.state.current():
+            found = self.state.groups.get(group)
+            if found is None or found.is_rebalancing or not found.members:
+                return set()
+            partitions = set(range(len(self.state.topic(topic, "describe").logs)))
+            return partitions.difference(*(member.partitions for member in found.members.values()))
+
+    def reader(self, topic: str) -> Reader:
+        return MemoryReader(self.state, self.step, topic)
+
+    def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
+        self.step("before_join")
+        with self.state.current():
+            subscribed = self.state.topic(topic, "read")
+            found = self.state.groups.get(group)
+            if found is None or not found.members:
+                found = found or Group(group, subscribed, sticky, self.state.tenures)
+                found.topic, found.sticky = subscribed, sticky
+                self.state.groups[group] = found
+            elif found.sticky != sticky or found.topic is not subscribed:
+                raise failure(f"join group {group}", Code.INCONSISTENT_GROUP_PROTOCOL)
+            membership = MemoryMembership(
+                self.state, self.step, found, instance_id, self.session_timeout
+            )
+        self.step("after_join")
+        return membership
+
+    def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
+        self.step("before_writer")
+        with self.state.current():
+            writer = MemoryWriter(self.state, self.step, transactional_id, self.transaction_timeout)
+        self.step("after_writer")
+        return writer
+
+    def publisher(self) -> Publisher:
+        return MemoryPublisher(self.state)
+
+    def close(self) -> None:
+        """There is no connection to drop."""
