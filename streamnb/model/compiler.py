@@ -1,0 +1,46 @@
+"""How the hot path is compiled: numba, on first use, cached on disk where there is room.
+
+Kernels allocate nothing and use no fast-math, so their results depend on their inputs alone.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's reference counting, handing a kernel an array costs next to nothing.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:8]
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    # numba checks a cached kernel against its own file only, not against the helpers it calls.
+    function.__qualname__ += f"_{_SOURCES}"
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def bind(function: Function, *example: Any) -> Function:
+    """Return the machine code of a kernel for arguments typed like `example`.
+
+    Calling it skips numba's look at each argument's type, which costs more than scoring a tweet.
+    The caller must keep to the example's types.
+    """
+    signature = tuple(numba.typeof(argument) for argument in example)
+    return cast(Function, cast(Any, function).compile(signature))

@@ -1,0 +1,254 @@
+"""The counts: for each feature a row of cells, one for each class that it was seen with.
+
+Invariants:
+- Every cell's count is positive, and a class's `total` is the sum of its text cells.
+- Counts are stored divided by `scale`, so that fading them all is one multiplication.
+- A row with no cells is a feature that is no longer known; compaction drops it.
+- `index` is only a way to find rows. No result depends on it, and it is not saved.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.model.compiler import helper, kernel
+from streamnb.model.features import ATTRIBUTE, PIECE, TEXT_KINDS, VALUE, Message
+
+CELLS_PER_FEATURE = 4
+NAME_BYTES = 36
+# What rounding may leave of a count, as a share of the weight just taken from it.
+RESIDUE = 1e-6
+
+HEAD = np.dtype(
+    [
+        ("rows", "i8"),
+        ("cells", "i8"),
+        ("classes", "i8"),  # places in use, counting the free ones among them
+        ("lessons", "i8"),
+        ("mask", "i8"),
+        ("known", "i8", ATTRIBUTE + 1),  # features with a count, by kind
+        ("scale", "f8"),
+        ("alpha", "f8"),
+        ("adaptive", "i8"),
+    ]
+)
+ROW = np.dtype(
+    [("key", "u8"), ("start", "i4"), ("size", "i4"), ("room", "i4"), ("learnt_at", "u4")]
+)
+# The part of a row that scoring text never reads. `link` is, for a value, its attribute's key,
+# and for an attribute, how many of its values are known.
+NOTE = np.dtype([("link", "u8"), ("kind", "u2"), ("length", "u2"), ("name", "u1", NAME_BYTES)])
+CELL = np.dtype([("count", "f8"), ("label", "i4")])
+CLASS = np.dtype(
+    [("examples", "i8"), ("rank", "i8"), ("cells", "i8"), ("prior", "f8"), ("total", "f8")]
+)
+
+
+class Counts(NamedTuple):
+    head: NDArray[Any]
+    index: NDArray[np.int32]
+    rows: NDArray[Any]
+    notes: NDArray[Any]
+    cells: NDArray[Any]
+    classes: NDArray[Any]
+
+
+def new_counts(max_features: int, max_classes: int, alpha: float, adaptive: bool) -> Counts:
+    """Reserve room for a full model. The system hands over the memory only as it is used."""
+    counts = Counts(
+        head=np.zeros(1, HEAD),
+        index=np.zeros(1 << (2 * max_features).bit_length(), np.int32),
+        rows=np.zeros(max_features, ROW),
+        notes=np.zeros(max_features, NOTE),
+        cells=np.zeros(CELLS_PER_FEATURE * max_features + 4 * max_classes, CELL),
+        classes=np.zeros(max_classes, CLASS),
+    )
+    head = counts.head[0]
+    head["scale"], head["alpha"], head["adaptive"] = 1.0, alpha, adaptive
+    return counts
+
+
+@helper
+def find(counts: Counts, key: Any) -> int:
+    """The row of a key, or -1."""
+    mask = counts.head[0]["mask"]
+    place = np.int64(key >> np.uint64(32)) & mask
+    row: int = counts.index[place] - 1
+    while row >= 0 and counts.rows[row]["key"] != key:
+        place = (place + 1) & mask
+        row = counts.index[place] - 1
+    return row
+
+
+@helper
+def _enter(counts: Counts, row: int) -> None:
+    mask = counts.head[0]["mask"]
+    place = np.int64(counts.rows[row]["key"] >> np.uint64(32)) & mask
+    while counts.index[place]:
+        place = (place + 1) & mask
+    counts.index[place] = row + 1
+
+
+@kernel
+def reindex(counts: Counts, rows_to_come: int) -> None:
+    """Rebuild the index, no larger than it needs to be, so that it stays in the CPU's cache."""
+    head = counts.head[0]
+    places = 2
+    while places < 4 * (head["rows"] + rows_to_come) and places < len(counts.index):
+        places *= 2
+    head["mask"] = places - 1
+    for place in range(places):
+        counts.index[place] = 0
+    for row in range(head["rows"]):
+        _enter(counts, row)
+
+
+@helper
+def look_up(counts: Counts, message: Message) -> None:
+    for i in range(message.tally[0]["size"]):
+        message.found[i]["row"] = find(counts, message.found[i]["key"])
+
+
+@helper
+def is_known(counts: Counts, row: int) -> bool:
+    return bool(row >= 0 and counts.rows[row]["size"] > 0)
+
+
+@helper
+def cell_of(counts: Counts, row: int, label: int) -> int:
+    """Where a row keeps a class's count, or -1."""
+    start = counts.rows[row]["start"]
+    for cell in range(start, start + counts.rows[row]["size"]):
+        if counts.cells[cell]["label"] == label:
+            return cell
+    return -1
+
+
+@helper
+def has_room(counts: Counts, message: Message) -> bool:
+    """Whether the message's features fit, whatever its class."""
+    head = counts.head[0]
+    rows, cells = head["rows"], head["cells"]
+    for i in range(message.tally[0]["size"]):
+        row = message.found[i]["row"]
+        if row < 0:
+            rows += 1
+            cells += 1
+        elif counts.rows[row]["size"] == counts.rows[row]["room"]:
+            cells += 2 * counts.rows[row]["room"]
+    return bool(rows <= len(counts.rows) and cells <= len(counts.cells))
+
+
+@helper
+def _new_row(counts: Counts, key: Any) -> int:
+    head = counts.head[0]
+    if head["rows"] == len(counts.rows):
+        return -1
+    row: int = head["rows"]
+    head["rows"] += 1
+    entry = counts.rows[row]
+    entry["key"], entry["start"], entry["size"], entry["room"] = key, 0, 0, 0
+    _enter(counts, row)
+    return row
+
+
+@helper
+def _new_cell(counts: Counts, row: int, label: int) -> int:
+    head, entry = counts.head[0], counts.rows[row]
+    if entry["size"] == entry["room"]:
+        room = max(1, 2 * entry["room"])
+        if head["cells"] + room > len(counts.cells):
+            return -1
+        for i in range(entry["size"]):
+            counts.cells[head["cells"] + i] = counts.cells[entry["start"] + i]
+        entry["start"], entry["room"] = head["cells"], room
+        head["cells"] += room
+    cell: int = entry["start"] + entry["size"]
+    entry["size"] += 1
+    counts.cells[cell]["label"], counts.cells[cell]["count"] = label, 0.0
+    counts.classes[label]["cells"] += 1
+    return cell
+
+
+@helper
+def _count_known(counts: Counts, row: int, change: int) -> None:
+    note = counts.notes[row]
+    counts.head[0]["known"][note["kind"]] += change
+    if note["kind"] == VALUE:
+        attribute = find(counts, note["link"])
+        if attribute >= 0:
+            values = np.int64(counts.notes[attribute]["link"])
+            counts.notes[attribute]["link"] = max(0, values + change)
+
+
+@helper
+def _introduce(counts: Counts, message: Message, i: int, data: bytes) -> None:
+    feature = message.found[i]
+    note = counts.notes[feature["row"]]
+    note["kind"] = feature["kind"]
+    note["link"] = message.found[i - 1]["key"] if feature["kind"] == VALUE else np.uint64(0)
+    length = 0 if feature["kind"] == PIECE else feature["end"] - feature["start"]
+    note["length"] = min(length, NAME_BYTES + 1)
+    for at in range(min(length, NAME_BYTES)):
+        note["name"][at] = data[feature["start"] + at]
+    _count_known(counts, feature["row"], 1)
+
+
+@helper
+def add(counts: Counts, message: Message, data: bytes, label: int, weight: float) -> None:
+    """Count a message that was looked up. Features for which there is no room are left out."""
+    head, of_class = counts.head[0], counts.classes[label]
+    size = message.tally[0]["size"]
+    if 2 * (head["rows"] + size) > head["mask"] and head["mask"] + 1 < len(counts.index):
+        reindex(counts, size)
+    head["lessons"] += 1
+    of_class["examples"] += 1
+    of_class["prior"] += 1.0 / head["scale"]
+    weight /= head["scale"]
+    for i in range(size):
+        feature = message.found[i]
+        if feature["row"] < 0:
+            feature["row"] = _new_row(counts, feature["key"])
+        row = feature["row"]
+        if row < 0:
+            continue
+        cell = cell_of(counts, row, label)
+        if cell < 0:
+            cell = _new_cell(counts, row, label)
+            if cell < 0:
+                continue
+            if counts.rows[row]["size"] == 1:
+                _introduce(counts, message, i, data)
+        amount = weight if head["adaptive"] else weight * feature["times"]
+        counts.cells[cell]["count"] += amount
+        counts.rows[row]["learnt_at"] = head["lessons"] & 0xFFFFFFFF
+        if feature["kind"] < TEXT_KINDS:
+            of_class["total"] += amount
+
+
+@helper
+def subtract(counts: Counts, message: Message, label: int, weight: float, left: float) -> None:
+    """Take back a message that was added with `weight`, of which fading has `left` a share."""
+    head, of_class = counts.head[0], counts.classes[label]
+    left /= head["scale"]
+    of_class["examples"] -= 1
+    of_class["prior"] = max(0.0, of_class["prior"] - left)
+    for i in range(message.tally[0]["size"]):
+        feature = message.found[i]
+        cell = cell_of(counts, feature["row"], label) if feature["row"] >= 0 else -1
+        if cell < 0:
+            continue
+        amount = weight * left * (1 if head["adaptive"] else feature["times"])
+        if counts.cells[cell]["count"] > amount * (1 + RESIDUE):
+            counts.cells[cell]["count"] -= amount
+        else:
+            amount = counts.cells[cell]["count"]
+            entry = counts.rows[feature["row"]]
+            entry["size"] -= 1
+            counts.cells[cell] = counts.cells[entry["start"] + entry["size"]]
+            of_class["cells"] -= 1
+            if entry["size"] == 0:
+                _count_known(counts, feature["row"], -1)
+        if feature["kind"] < TEXT_KINDS:
+            of_class["total"] = max(0.0, of_class["total"] - amount)

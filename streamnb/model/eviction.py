@@ -1,0 +1,106 @@
+"""Keeping the counts within their room: dropping the least useful features and closing the gaps."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.model.compiler import kernel
+from streamnb.model.counts import Counts, find, reindex
+from streamnb.model.features import ATTRIBUTE, TEXT_KINDS, VALUE
+
+# Eviction frees a quarter of the room at once, so its cost for each new feature is constant.
+KEPT_SHARE = 0.75
+# A count that has faded below this no longer changes any probability.
+NEGLIGIBLE = 1e-30
+
+
+@kernel
+def _sum_rows(counts: Counts, sums: NDArray[np.float64]) -> None:
+    for row in range(len(sums)):
+        entry = counts.rows[row]
+        for cell in range(entry["start"], entry["start"] + entry["size"]):
+            sums[row] += counts.cells[cell]["count"]
+        # An attribute outlives its values, whose denominator it is.
+        if counts.notes[row]["kind"] == ATTRIBUTE:
+            sums[row] *= 2
+
+
+@kernel
+def _pack(counts: Counts, keep: NDArray[np.bool_], old_cells: NDArray[Any]) -> None:
+    head = counts.head[0]
+    head["rows"] = head["cells"] = 0
+    for kind in range(ATTRIBUTE + 1):
+        head["known"][kind] = 0
+    for label in range(head["classes"]):
+        counts.classes[label]["total"] = counts.classes[label]["cells"] = 0
+    for row in range(len(keep)):
+        if not keep[row]:
+            continue
+        entry, kind, start = counts.rows[row], counts.notes[row]["kind"], head["cells"]
+        for cell in range(entry["start"], entry["start"] + entry["size"]):
+            count, of_class = old_cells[cell]["count"], counts.classes[old_cells[cell]["label"]]
+            if of_class["examples"] and count * head["scale"] > NEGLIGIBLE:
+                counts.cells[head["cells"]] = old_cells[cell]
+                head["cells"] += 1
+                of_class["cells"] += 1
+                of_class["total"] += count if kind < TEXT_KINDS else 0.0
+        if head["cells"] > start:
+            entry["start"] = start
+            entry["size"] = entry["room"] = head["cells"] - start
+            if kind == ATTRIBUTE:
+                counts.notes[row]["link"] = 0
+            counts.rows[head["rows"]] = entry
+            counts.notes[head["rows"]] = counts.notes[row]
+            head["rows"] += 1
+            head["known"][kind] += 1
+    reindex(counts, 0)
+    for row in range(head["rows"]):
+        if counts.notes[row]["kind"] == VALUE:
+            attribute = find(counts, counts.notes[row]["link"])
+            if attribute >= 0:
+                counts.notes[attribute]["link"] += np.uint64(1)
+
+
+def compact(counts: Counts, keep: NDArray[np.bool_] | None = None) -> None:
+    """Drop the rows not in `keep`, the cells of classes that are gone, and all unused room."""
+    head = counts.head[0]
+    if keep is None:
+        keep = np.ones(head["rows"], np.bool_)
+    used = counts.cells[: head["cells"]]
+    _pack(counts, keep, used.view(np.uint8).copy().view(used.dtype))
+
+
+def evict(counts: Counts) -> int:
+    """Make room, and return how many features that cost.
+
+    A feature's use is its count over the time since it was last learnt (plus the mean such time,
+    so that one late sighting does not outrank many). Among equals the oldest goes first.
+    """
+    head = counts.head[0]
+    rows = counts.rows[: head["rows"]]
+    if not len(rows):
+        return 0
+    use = np.zeros(len(rows))
+    _sum_rows(counts, use)
+    idle = np.uint32(head["lessons"] & 0xFFFFFFFF) - rows["learnt_at"]
+    use /= idle + (1.0 + int(idle.sum(dtype=np.uint64)) // len(rows))
+    sizes = rows["size"]
+    known = int(np.count_nonzero(sizes))
+    kept = min(known, int(KEPT_SHARE * len(counts.rows)))
+    keep = _most_useful(use, kept)
+    # Packed rows double when they next grow, so cells need more slack than rows.
+    while sizes.sum(where=keep) > len(counts.cells) // 2:
+        kept = int(KEPT_SHARE * kept)
+        keep = _most_useful(use, kept)
+    compact(counts, keep)
+    return known - kept
+
+
+def _most_useful(use: NDArray[np.float64], count: int) -> NDArray[np.bool_]:
+    if not count:
+        return np.zeros(len(use), np.bool_)
+    bar = np.partition(use, -count)[-count]
+    keep: NDArray[np.bool_] = use >= bar
+    keep[np.flatnonzero(use == bar)[: np.count_nonzero(keep) - count]] = False
+    return keep
