@@ -1,0 +1,1 @@
+"""Users' files, as rows. `reader.read_rows` is the way in."""
