@@ -1,0 +1,50 @@
+# Every target needs only Python 3.11 or later, and creates the environment that it uses.
+# ARGS goes to the command, as in: make test ARGS="-k drift"
+
+PYTHON ?= python3
+WORKERS ?= 2
+
+.PHONY: help demo test lint faults bench
+
+help:
+	@echo "make demo    Kafka, the service and generated traffic, in this terminal"
+	@echo "make test    the test suite, on real Kafka"
+	@echo "make lint    ruff and mypy"
+	@echo "make faults  the long fault suite"
+	@echo "make bench   the benchmarks, beside the peers"
+
+demo: .venv/has-broker
+	@.venv/bin/streamnb demo $(ARGS)
+
+test: .venv/has-test
+	.venv/bin/python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+lint: .venv/has-test .venv/has-lint
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+faults: .venv/has-test
+	STREAMNB_TEST_FAULTS=long .venv/bin/python -m pytest tests/e2e/faults $(ARGS)
+
+# The peers pin libraries of their own, so they are kept apart.
+bench: .venv-bench/has-bench
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+.venv/has-%: pyproject.toml | .venv/bin/pip
+	$(install)
+
+.venv-bench/has-%: pyproject.toml | .venv-bench/bin/pip
+	$(install)
+
+define install
+@echo "Installing streamnb with its $* extra in $(@D)"
+@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
+@touch $@
+endef
+
+.venv/bin/pip .venv-bench/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "streamnb needs Python 3.11 or later, and $(PYTHON) is older or missing:" \
+			"name another, as in make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	@$(PYTHON) -m venv $(@:/bin/pip=)

@@ -1,0 +1,156 @@
+"""The embedded broker, with real Java and real Kafka."""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import TopicAuthorizationFailedError
+
+from streamnb.errors import StreamnbError
+from streamnb.transport.broker import Broker
+from streamnb.transport.broker.properties import listening_ports, render
+from tests.support.kafka import free_port, start_broker
+
+
+def send(address, topic, value, **options):
+    producer = KafkaProducer(bootstrap_servers=address, **options)
+    try:
+        producer.send(topic, value).get(30)
+    finally:
+        producer.close()
+
+
+def read(address, topic, count):
+    consumer = KafkaConsumer(
+        bootstrap_servers=address, auto_offset_reset="earliest", consumer_timeout_ms=30_000
+    )
+    try:
+        consumer.assign([TopicPartition(topic, 0)])
+        return [next(consumer).value for _ in range(count)]
+    finally:
+        consumer.close()
+
+
+def still_running(processes, seconds=10):
+    def running(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    deadline = time.monotonic() + seconds
+    while any(map(running, processes)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return [process for process in processes if running(process)]
+
+
+def test_records_survive_a_crash_and_a_restart_on_the_same_port(tmp_path):
+    with start_broker(tmp_path / "数据 folder") as broker:
+        address, java = broker.bootstrap_servers, psutil.Process(broker.pid)
+        listening = [c.laddr for c in java.net_connections() if c.status == psutil.CONN_LISTEN]
+        assert [end.ip.removeprefix("::ffff:") for end in listening] == ["127.0.0.1"] * 2
+        with pytest.raises(StreamnbError, match="another broker is using"):
+            Broker(broker.directory).start()
+        send(address, "kept", b"before")
+
+        broker.kill()
+        assert broker.pid is None
+        assert not java.is_running()
+
+        broker.start()
+        send(address, "kept", b"after")
+        assert read(address, "kept", 2) == [b"before", b"after"]
+        java = psutil.Process(broker.pid)
+        family = [java, *java.children()]
+    assert still_running(family) == []
+
+
+def test_extra_listener_with_scram_users_and_an_authorizer(private_broker):
+    secure = f"127.0.0.1:{free_port()}"
+    broker = private_broker(
+        {
+            "listeners": f"SECURE://{secure}",
+            "advertised.listeners": f"SECURE://{secure}",
+            "listener.security.protocol.map": "SECURE:SASL_PLAINTEXT",
+            "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+            "listener.name.secure.scram-sha-512.sasl.jaas.config": (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+            ),
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS;User:writer",
+        },
+        scram_users={"writer": "first-secret", "guest": "second-secret"},
+    )
+
+    def send_as(user, password):
+        send(
+            secure,
+            "guarded",
+            user.encode(),
+            security_protocol="SASL_PLAINTEXT",
+            sasl_mechanism="SCRAM-SHA-512",
+            sasl_plain_username=user,
+            sasl_plain_password=password,
+            enable_idempotence=False,
+        )
+
+    send_as("writer", "first-secret")
+    with pytest.raises(TopicAuthorizationFailedError):
+        send_as("guest", "second-secret")
+    assert read(broker.bootstrap_servers, "guarded", 1) == [b"writer"]
+
+
+@pytest.mark.usefixtures("kafka_download")
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+def test_java_ends_with_the_command(tmp_path, ending, status):
+    port = free_port()
+    program = "from streamnb.cli.broker import command; command()"
+    arguments = [sys.executable, "-c", program, "--port", str(port), "--dir", tmp_path]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as parent:
+        try:
+            assert f"ready on 127.0.0.1:{port}" in parent.stdout.readline()
+            family = psutil.Process(parent.pid).children(recursive=True)
+            assert "java" in [process.name() for process in family]
+            parent.send_signal(ending)
+            assert parent.wait(30) == status
+        finally:
+            parent.kill()
+    assert still_running(family) == []
+
+
+@pytest.mark.usefixtures("kafka_download")
+def test_a_property_that_kafka_refuses_is_named(tmp_path):
+    broker = Broker(tmp_path, properties={"num.partitions": "many"})
+    with pytest.raises(StreamnbError, match=r"num\.partitions.*kafka\.log"):
+        broker.start()
+    assert broker.pid is None
+
+
+def test_a_port_in_use_is_refused_and_leaves_the_directory_free(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        for broker in [Broker(tmp_path, port), Broker(tmp_path, port)]:
+            with pytest.raises(StreamnbError, match=f"cannot listen on 127.0.0.1:{port}"):
+                broker.start()
+
+
+def test_a_listener_with_no_loopback_host_is_refused():
+    with pytest.raises(StreamnbError, match="loopback only"):
+        listening_ports({"listeners": "PLAINTEXT://127.0.0.1:9092,OPEN://:9093"})
+
+
+def test_a_directory_that_kafka_cannot_use_is_refused(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StreamnbError, match="cannot write to"):
+        Broker(tmp_path / "file").start()
+    with pytest.raises(StreamnbError, match="comma"):
+        Broker(tmp_path / "a,b").start()
+
+
+def test_properties_are_escaped_as_java_reads_them():
+    assert render({"path": "a\\é\n😀"}) == "path=a\\u005c\\u00e9\\u000a\\ud83d\\ude00\n"
