@@ -1,0 +1,1 @@
+"""What `streamnb evaluate` measures, prints and draws."""
