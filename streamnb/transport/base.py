@@ -101,7 +101,7 @@ class Membership(Protocol):
         """Take part in rebalances, without blocking. None while we cannot tell what is ours."""
 
     def rejoin(self) -> None:
-        """Force a rebalance."""
+        """Force a rebalance, by leaving the group and joining it afresh."""
 
     def close(self) -> None: ...
 
@@ -122,7 +122,10 @@ class Writer(Protocol):
 
 
 class Publisher(Protocol):
-    """An idempotent producer with a bounded buffer, for commands and tests."""
+    """An idempotent producer with a bounded buffer, for commands and tests.
+
+    A refused record raises from `send` or `flush`. After that, close it and make another.
+    """
 
     def send(
         self,

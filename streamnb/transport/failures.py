@@ -9,6 +9,7 @@ class Code(IntEnum):
     """The protocol's error codes that a retry does not cure, and a few that we act on."""
 
     OFFSET_OUT_OF_RANGE = 1
+    CORRUPT_MESSAGE = 2
     UNKNOWN_TOPIC_OR_PARTITION = 3
     MESSAGE_TOO_LARGE = 10
     INVALID_TOPIC = 17
@@ -16,22 +17,22 @@ class Code(IntEnum):
     ILLEGAL_GENERATION = 22
     INCONSISTENT_GROUP_PROTOCOL = 23
     INVALID_GROUP_ID = 24
+    UNKNOWN_MEMBER_ID = 25
     INVALID_SESSION_TIMEOUT = 26
     TOPIC_AUTHORIZATION_FAILED = 29
     GROUP_AUTHORIZATION_FAILED = 30
     CLUSTER_AUTHORIZATION_FAILED = 31
     INVALID_TIMESTAMP = 32
-    UNSUPPORTED_SASL_MECHANISM = 33
-    ILLEGAL_SASL_STATE = 34
     UNSUPPORTED_VERSION = 35
     TOPIC_ALREADY_EXISTS = 36
     INVALID_PARTITIONS = 37
     INVALID_REPLICATION_FACTOR = 38
     INVALID_CONFIG = 40
     POLICY_VIOLATION = 44
+    INVALID_PRODUCER_EPOCH = 47
     INVALID_TRANSACTION_TIMEOUT = 50
     TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53
-    SASL_AUTHENTICATION_FAILED = 58
+    GROUP_ID_NOT_FOUND = 69
     GROUP_MAX_SIZE_REACHED = 81
     FENCED_INSTANCE_ID = 82
     INVALID_RECORD = 87
@@ -39,10 +40,22 @@ class Code(IntEnum):
     PRODUCER_FENCED = 90
 
 
-_TOO_LARGE = "the record is too large for the topic; raise the topic's max.message.bytes"
+_TOPIC_ACLS = {  # by an action's first word
+    "find": "Describe, with Read or Write,",
+    "describe": "DescribeConfigs",
+    "create": "Create",
+    "write": "Write",
+    "trim": "Delete",
+}
 _LASTING: dict[int, str] = {
+    Code.CORRUPT_MESSAGE: (
+        "a batch of records is corrupt; check the broker's disk, then delete the records up to "
+        "the end of that batch"
+    ),
     Code.UNKNOWN_TOPIC_OR_PARTITION: "no such topic or partition; check the name, or create it",
-    Code.MESSAGE_TOO_LARGE: _TOO_LARGE,
+    Code.MESSAGE_TOO_LARGE: (
+        "the record is too large for the topic; raise the topic's max.message.bytes"
+    ),
     Code.RECORD_LIST_TOO_LARGE: "the record is too large for the topic; raise its segment.bytes",
     Code.INVALID_TOPIC: (
         "Kafka does not accept that topic name; use up to 249 letters, digits, '.', '_' and '-'"
@@ -53,7 +66,6 @@ _LASTING: dict[int, str] = {
         "the broker refuses the session timeout; set one between its "
         "group.min.session.timeout.ms and group.max.session.timeout.ms"
     ),
-    Code.TOPIC_AUTHORIZATION_FAILED: "not authorised for the topic; grant this user an ACL on it",
     Code.GROUP_AUTHORIZATION_FAILED: (
         "not authorised for the consumer group; grant this user the Read ACL on it"
     ),
@@ -66,13 +78,6 @@ _LASTING: dict[int, str] = {
     Code.INVALID_TIMESTAMP: (
         "the topic refuses the record's timestamp; check this machine's clock and the topic's "
         "message.timestamp settings"
-    ),
-    Code.UNSUPPORTED_SASL_MECHANISM: (
-        "the broker does not offer that SASL mechanism; set one that it has enabled"
-    ),
-    Code.ILLEGAL_SASL_STATE: "that port does not use SASL; check the security protocol",
-    Code.SASL_AUTHENTICATION_FAILED: (
-        "authentication failed; check the SASL user name, password and mechanism"
     ),
     Code.UNSUPPORTED_VERSION: "the broker is too old; use Kafka 2.5 or later",
     Code.INVALID_PARTITIONS: "the broker refuses that number of partitions; choose another",
@@ -98,8 +103,15 @@ _LASTING: dict[int, str] = {
 
 def failure(action: str, code: int | None, detail: str = "") -> StreamnbError:
     """The error for an action, such as "write to topic t", that ended with this code."""
+    if code == Code.TOPIC_AUTHORIZATION_FAILED:
+        needed = _TOPIC_ACLS.get(action.split()[0], "Read")
+        return StreamnbError(
+            f"cannot {action}: not authorised; grant this user {needed} in the topic's ACLs"
+        )
     if code is not None and code in _LASTING:
         return StreamnbError(f"cannot {action}: {_LASTING[code]}")
+    if code in (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED):
+        return writer_fenced()
     return TransientError(f"cannot {action}: {' '.join(detail.split())}")
 
 

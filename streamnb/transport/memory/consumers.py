@@ -109,7 +109,7 @@ class MemoryMembership:
 
     def rejoin(self) -> None:
         with self._state.current():
-            self._group.is_rebalancing = True
+            self._member.expires = self._state.now()
 
     def close(self) -> None:
         with self._state.current():

@@ -38,7 +38,7 @@ class MemoryTransport:
 
     def spans(self, topic: str) -> dict[int, Span]:
         with self.state.current():
-            logs = self.state.topic(topic, "list the offsets of").logs
+            logs = self.state.topic(topic, "read").logs
             return {partition: Span(log.start, log.end) for partition, log in enumerate(logs)}
 
     def committed(
@@ -65,7 +65,7 @@ class MemoryTransport:
             found = self.state.groups.get(group)
             if found is None or found.is_rebalancing or not found.members:
                 return set()
-            partitions = set(range(len(self.state.topic(topic, "describe").logs)))
+            partitions = set(range(len(self.state.topic(topic, "read").logs)))
             return partitions.difference(*(member.partitions for member in found.members.values()))
 
     def reader(self, topic: str) -> Reader:

@@ -1,0 +1,1 @@
+"""The transport on kafka-python. Only `internals` reaches past that client's public API."""

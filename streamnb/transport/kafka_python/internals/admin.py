@@ -1,0 +1,67 @@
+"""The admin requests whose public forms hide an error code or cannot ask for stable offsets."""
+
+from collections.abc import Collection
+from typing import Any
+
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResourceType
+from kafka.protocol.admin import DescribeConfigsRequest, DescribeGroupsRequest
+from kafka.protocol.consumer import OffsetFetchRequest
+from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment
+
+from streamnb.transport.deadlines import Deadline, milliseconds
+from streamnb.transport.kafka_python.errors import check
+
+
+class Admin(KafkaAdminClient):  # type: ignore[misc]
+    def limit_to(self, deadline: Deadline) -> None:
+        """Make every request give up at the deadline: the public calls take no timeout."""
+        manager = self._manager
+
+        def send(request: Any, node_id: object = None) -> Any:
+            return type(manager).send(manager, request, node_id, milliseconds(deadline.left))
+
+        manager.send = send
+
+    def topic_config(self, topic: str) -> dict[str, str]:
+        request = DescribeConfigsRequest(resources=[(ConfigResourceType.TOPIC, topic, None)])
+        (result,) = self._ask(request).results
+        check(result.error_code)
+        return {entry.name: entry.value for entry in result.configs if entry.value is not None}
+
+    def stable_offsets(self, group: str, topic: str, partitions: Collection[int]) -> dict[int, int]:
+        wanted = OffsetFetchRequest.OffsetFetchRequestTopic(
+            name=topic, partition_indexes=list(partitions)
+        )
+        request = OffsetFetchRequest(
+            group_id=group, topics=[wanted], require_stable=True, version=7
+        )
+        response = self._ask(request, group)
+        check(response.error_code)
+        offsets = {}
+        for entry in response.topics[0].partitions:
+            check(entry.error_code)
+            if entry.committed_offset >= 0:
+                offsets[entry.partition_index] = entry.committed_offset
+        return offsets
+
+    def stable_assignment(self, group: str, topic: str) -> set[int] | None:
+        # Later versions make an error of a group that does not exist.
+        (found,) = self._ask(DescribeGroupsRequest(groups=[group], max_version=5), group).groups
+        check(found.error_code)
+        if found.group_state != "Stable":
+            return None
+        return {
+            held.partition
+            for member in found.members
+            if member.member_assignment
+            for held in ConsumerProtocolAssignment.decode(member.member_assignment).partitions()
+            if held.topic == topic
+        }
+
+    def _ask(self, request: Any, group: str | None = None) -> Any:
+        async def exchange() -> Any:
+            node_id = None if group is None else await self._find_coordinator_id(group)
+            return await self._manager.send(request, node_id=node_id)
+
+        return self._manager.run(exchange)

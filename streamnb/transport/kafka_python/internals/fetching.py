@@ -1,0 +1,61 @@
+"""A consumer that knows when a fetch has been answered, and how far its partitions can be read.
+
+The public `poll(0)` makes two round trips to the I/O thread even when nothing has come, and the
+public `highwater` counts records that an open transaction holds back.
+"""
+
+import threading
+from typing import Any
+
+from kafka import KafkaConsumer
+
+from streamnb.transport.kafka_python.internals.decoding import CommittedRecords
+
+
+class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
+    """Its `poll` returns our own records."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.answered = threading.Event()
+        self.stable_ends: dict[int, int] = {}
+        fetcher = self._fetcher
+        parse, settle = fetcher._parse_fetched_data, fetcher._clear_pending_fetch_request
+
+        def parse_and_note_end(fetch: Any) -> Any:
+            records = parse(fetch)
+            if records is not None:
+                partition = fetch.topic_partition.partition
+                self.stable_ends[partition] = fetch.partition_data.last_stable_offset
+            return records
+
+        def settle_and_wake(*outcome: Any) -> None:
+            settle(*outcome)
+            self.answered.set()
+
+        fetcher.PartitionRecords = CommittedRecords
+        fetcher._parse_fetched_data = parse_and_note_end
+        fetcher._clear_pending_fetch_request = settle_and_wake
+
+    def is_waiting(self) -> bool:
+        """Whether a poll could do nothing but wait for a fetch that is on its way."""
+        fetcher = self._fetcher
+        if self._manager.refusal:
+            raise self._manager.refusal
+        return bool(fetcher._nodes_with_pending_fetch_requests) and not (
+            self.answered.is_set()
+            or fetcher._completed_fetches
+            or fetcher._next_partition_records
+            or fetcher._next_in_line_exception_metadata
+        )
+
+    def forget_fetched(self) -> None:
+        self._fetcher._next_partition_records = None
+        self._fetcher._completed_fetches.clear()
+        self.stable_ends.clear()
+        self.answered.set()
+
+    def positions(self) -> dict[int, int]:
+        """Unlike `position`, this never waits for the broker."""
+        states = self._subscription.assignment
+        return {source.partition: state.position.offset for source, state in states.items()}

@@ -1,0 +1,99 @@
+"""The topic and group queries of a real cluster, built from what each client can ask it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+
+from streamnb.errors import TransientError
+from streamnb.transport.base import Span, TopicInfo
+from streamnb.transport.deadlines import Deadline, retry
+from streamnb.transport.failures import Code, failure
+
+
+class RemoteCluster(ABC):
+    """The abstract methods make one attempt each, and raise only streamnb's errors."""
+
+    def describe(self, topic: str) -> TopicInfo | None:
+        def attempt(deadline: Deadline) -> TopicInfo | None:
+            partitions = self._partitions(topic, deadline)
+            if partitions is None:
+                return None
+            return TopicInfo(partitions, self._config(topic, deadline))
+
+        return retry(attempt)
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        def attempt(deadline: Deadline) -> None:
+            # Asking first spares the user a Create ACL for a topic that exists.
+            if self._partitions(topic, deadline) is None:
+                self._create(topic, partitions, config, deadline)
+
+        def await_leaders(deadline: Deadline) -> None:
+            found = self._partitions(topic, deadline)
+            if found is None:
+                raise TransientError(f"topic {topic} was created but is not ready; try again")
+            self._spans(topic, found, deadline)
+
+        retry(attempt)
+        retry(await_leaders)
+
+    def spans(self, topic: str) -> dict[int, Span]:
+        def attempt(deadline: Deadline) -> dict[int, Span]:
+            return self._spans(topic, self._existing(topic, "read", deadline), deadline)
+
+        return retry(attempt)
+
+    def committed(
+        self, group: str, topic: str, partitions: Collection[int]
+    ) -> dict[int, int] | None:
+        if not partitions:
+            return {}
+        return retry(lambda deadline: self._committed(group, topic, partitions, deadline))
+
+    def trim(self, topic: str, partition: int, before: int) -> None:
+        retry(lambda deadline: self._trim(topic, partition, before, deadline))
+
+    def unowned(self, group: str, topic: str) -> set[int]:
+        def attempt(deadline: Deadline) -> set[int]:
+            partitions = self._existing(topic, "read", deadline)
+            owned = self._owned(group, topic, deadline)
+            return set() if owned is None else set(range(partitions)) - owned
+
+        return retry(attempt)
+
+    def require(self, topic: str, verb: str) -> None:
+        """Given a missing topic, a client would wait for it in silence."""
+        retry(lambda deadline: self._existing(topic, verb, deadline))
+
+    def _existing(self, topic: str, verb: str, deadline: Deadline) -> int:
+        partitions = self._partitions(topic, deadline)
+        if partitions is None:
+            raise failure(f"{verb} topic {topic}", Code.UNKNOWN_TOPIC_OR_PARTITION)
+        return partitions
+
+    @abstractmethod
+    def _partitions(self, topic: str, deadline: Deadline) -> int | None:
+        """How many there are, or None if there is no such topic."""
+
+    @abstractmethod
+    def _config(self, topic: str, deadline: Deadline) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _create(
+        self, topic: str, partitions: int, config: Mapping[str, str], deadline: Deadline
+    ) -> None:
+        """It is no error if another process has just created it."""
+
+    @abstractmethod
+    def _spans(self, topic: str, partitions: int, deadline: Deadline) -> dict[int, Span]: ...
+
+    @abstractmethod
+    def _committed(
+        self, group: str, topic: str, partitions: Collection[int], deadline: Deadline
+    ) -> dict[int, int] | None: ...
+
+    @abstractmethod
+    def _trim(self, topic: str, partition: int, before: int, deadline: Deadline) -> None: ...
+
+    @abstractmethod
+    def _owned(self, group: str, topic: str, deadline: Deadline) -> set[int] | None:
+        """The partitions that members hold, or None unless the group is stable."""

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.contract.rig import CLIENTS, Rig
+
+
+@pytest.fixture(params=["memory", *CLIENTS])
+def rig(request, name):
+    servers = None if request.param == "memory" else request.getfixturevalue("bootstrap_servers")
+    with Rig(request.param, name, servers) as rig:
+        yield rig

@@ -1,0 +1,52 @@
+import pytest
+
+from streamnb.errors import StreamnbError, TransientError
+from streamnb.transport.base import Span
+from tests.contract.rig import unkeyed, values
+
+
+def test_every_connection_sees_the_same_cluster_id(rig):
+    assert rig.transport.cluster_id() == rig.connect().cluster_id() != ""
+
+
+def test_a_topic_is_described_with_its_own_settings_and_the_brokers(rig):
+    topic = rig.topic(partitions=3, config={"retention.ms": "-1"})
+    rig.transport.create(topic, 5, {"retention.ms": "1000"})
+
+    info = rig.transport.describe(topic)
+
+    assert info.partitions == 3
+    assert info.config["retention.ms"] == "-1"
+    assert info.config["cleanup.policy"] == "delete"
+    assert int(info.config["max.message.bytes"]) > 1_000_000
+
+
+def test_a_missing_topic_is_named_and_never_created(rig):
+    missing = f"{rig.name}.missing"
+    uses = [
+        lambda: rig.transport.spans(missing),
+        lambda: rig.publish(missing, b"x"),
+        lambda: rig.writer().commit({missing: unkeyed(b"x")}, []),
+        lambda: rig.join(missing),
+    ]
+    for use in uses:
+        with pytest.raises(StreamnbError, match=f"{missing}: no such topic") as caught:
+            use()
+        assert not isinstance(caught.value, TransientError)
+    assert rig.transport.describe(missing) is None
+
+
+def test_a_name_that_kafka_does_not_allow_is_refused(rig):
+    with pytest.raises(StreamnbError, match="does not accept that topic name"):
+        rig.transport.create("two words", 1, {})
+
+
+def test_trimming_moves_the_start_of_one_partition(rig):
+    topic = rig.topic(partitions=2)
+    rig.publish(topic, b"a", b"b", b"c", partition=1)
+
+    rig.transport.trim(topic, 1, 2)
+    rig.transport.trim(topic, 1, 1)
+
+    assert rig.transport.spans(topic) == {0: Span(0, 0), 1: Span(2, 3)}
+    assert values(rig.read_all(topic)) == [b"c"]
