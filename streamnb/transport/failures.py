@@ -121,9 +121,9 @@ def timed_out(action: str) -> TransientError:
     )
 
 
-def stale_assignment(group: str) -> TransientError:
+def stale_assignment(topic: str) -> TransientError:
     return TransientError(
-        f"cannot commit: group {group} has rebalanced since the records were read"
+        f"cannot commit: the group that reads {topic} has rebalanced since the records were read"
     )
 
 

@@ -9,6 +9,11 @@ from streamnb.transport.deadlines import Deadline, retry
 from streamnb.transport.failures import Code, failure
 
 
+def still_spreading(topic: str) -> TransientError:
+    """One broker has named or created the topic, so another that does not know it soon will."""
+    return TransientError(f"not every broker knows topic {topic} yet; try again")
+
+
 class RemoteCluster(ABC):
     """The abstract methods make one attempt each, and raise only streamnb's errors."""
 
@@ -30,7 +35,7 @@ class RemoteCluster(ABC):
         def await_leaders(deadline: Deadline) -> None:
             found = self._partitions(topic, deadline)
             if found is None:
-                raise TransientError(f"topic {topic} was created but is not ready; try again")
+                raise still_spreading(topic)
             self._spans(topic, found, deadline)
 
         retry(attempt)
@@ -60,7 +65,7 @@ class RemoteCluster(ABC):
 
         return retry(attempt)
 
-    def require(self, topic: str, verb: str) -> None:
+    def require(self, topic: str, verb: str = "write to") -> None:
         """Given a missing topic, a client would wait for it in silence."""
         retry(lambda deadline: self._existing(topic, verb, deadline))
 

@@ -101,7 +101,7 @@ def test_a_stale_assignment_in_either_group_refuses_the_whole_commit(rig):
     settle([first, rig.join(source, "b")], 2)
     writer = rig.writer()
 
-    with pytest.raises(TransientError, match=f"group {rig.name} has rebalanced"):
+    with pytest.raises(TransientError, match=f"{source} has rebalanced"):
         writer.commit({out: unkeyed(b"stale")}, [*sound, GroupOffsets(stale, source, {1: 1})])
     with pytest.raises(TransientError):
         writer.commit({out: unkeyed(b"spent")}, sound)

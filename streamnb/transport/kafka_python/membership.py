@@ -60,10 +60,7 @@ class KafkaPythonMembership:
                 return
             raise error
         joined: Joined = outcome.value
-        if before and self._has_kept(before, joined):
-            tenure = before.tenure
-        else:
-            tenure = new_tenure()
+        tenure = before.tenure if before and self._has_kept(before, joined) else new_tenure()
         self._assignment = Assignment(joined.partitions, tenure, joined.metadata)
 
     def _has_kept(self, before: Assignment, joined: Joined) -> bool:

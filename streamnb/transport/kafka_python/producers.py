@@ -95,12 +95,12 @@ class KafkaPythonWriter:
         metadata: Any = offsets.assignment.token
         # The broker does not fence a commit that names no generation.
         if metadata.generation_id < 0:
-            raise stale_assignment(metadata.group_id)
+            raise stale_assignment(offsets.topic)
         with translated(f"commit offsets for group {metadata.group_id}"):
             try:
                 self._producer.send_offsets(offsets.topic, offsets.next_offsets, metadata, deadline)
             except (errors.CommitFailedError, errors.FencedInstanceIdError):
-                raise stale_assignment(metadata.group_id) from None
+                raise stale_assignment(offsets.topic) from None
 
 
 class KafkaPythonPublisher:

@@ -18,7 +18,7 @@ from streamnb.transport.kafka_python.internals.network import open_client
 from streamnb.transport.kafka_python.membership import KafkaPythonMembership
 from streamnb.transport.kafka_python.producers import KafkaPythonPublisher, KafkaPythonWriter
 from streamnb.transport.kafka_python.reader import KafkaPythonReader
-from streamnb.transport.remote import RemoteCluster
+from streamnb.transport.remote import RemoteCluster, still_spreading
 
 
 class KafkaPythonTransport(RemoteCluster):
@@ -42,20 +42,15 @@ class KafkaPythonTransport(RemoteCluster):
         return KafkaPythonMembership(self._settings, group, topic, instance_id, sticky)
 
     def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
-        return KafkaPythonWriter(
-            self._settings, self._require_writable, transactional_id, batch_bytes
-        )
+        return KafkaPythonWriter(self._settings, self.require, transactional_id, batch_bytes)
 
     def publisher(self) -> Publisher:
-        return KafkaPythonPublisher(self._settings, self._require_writable)
+        return KafkaPythonPublisher(self._settings, self.require)
 
     def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
             close_promptly(client.close)
-
-    def _require_writable(self, topic: str) -> None:
-        self.require(topic, "write to")
 
     @contextmanager
     def _admin(self, action: str, deadline: Deadline) -> Iterator[Admin]:
@@ -82,7 +77,7 @@ class KafkaPythonTransport(RemoteCluster):
             return len(found["partitions"])
 
     def _config(self, topic: str, deadline: Deadline) -> dict[str, str]:
-        with self._admin(f"describe topic {topic}", deadline) as admin, _still_spreading(topic):
+        with self._admin(f"describe topic {topic}", deadline) as admin, _known_to_exist(topic):
             return admin.topic_config(topic)
 
     def _create(
@@ -96,7 +91,7 @@ class KafkaPythonTransport(RemoteCluster):
 
     def _spans(self, topic: str, partitions: int, deadline: Deadline) -> dict[int, Span]:
         sources = [TopicPartition(topic, partition) for partition in range(partitions)]
-        with self._admin(f"read topic {topic}", deadline) as admin, _still_spreading(topic):
+        with self._admin(f"read topic {topic}", deadline) as admin, _known_to_exist(topic):
             starts, ends = (
                 admin.list_partition_offsets(
                     dict.fromkeys(sources, edge), timeout_ms=1 + milliseconds(deadline.left)
@@ -128,9 +123,8 @@ class KafkaPythonTransport(RemoteCluster):
 
 
 @contextmanager
-def _still_spreading(topic: str) -> Iterator[None]:
-    """One broker has named the topic, so another that does not know it yet soon will."""
+def _known_to_exist(topic: str) -> Iterator[None]:
     try:
         yield
     except errors.UnknownTopicOrPartitionError:
-        raise TransientError(f"not every broker knows topic {topic} yet; try again") from None
+        raise still_spreading(topic) from None

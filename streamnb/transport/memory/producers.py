@@ -80,7 +80,7 @@ class MemoryWriter:
         token = cast(Token, offsets.assignment.token)
         with self._transaction() as transaction:
             if not token.group.accepts(token):
-                raise stale_assignment(token.group.name)
+                raise stale_assignment(offsets.topic)
             for partition, offset in offsets.next_offsets.items():
                 transaction.offsets[token.group.name, offsets.topic, partition] = offset
 

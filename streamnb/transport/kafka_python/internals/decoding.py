@@ -16,6 +16,8 @@ from streamnb.wire import Record
 class CommittedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     """One partition's share of a fetch, without markers and aborted records."""
 
+    next_fetch_offset: int
+
     def _unpack_records(self, source: Any, batches: Any, *_deserializers: None) -> Iterator[Record]:
         try:
             for batch in batches:

@@ -1,0 +1,148 @@
+"""librdkafka's options: ours, and the user's where they cannot harm a guarantee."""
+
+import logging
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaException
+
+from streamnb.errors import StreamnbError
+from streamnb.transport.base import MAX_POLL_INTERVAL, MAX_RECORD_BYTES, Connection
+from streamnb.transport.deadlines import METADATA_AGE_SECONDS, heartbeat_interval, milliseconds
+from streamnb.transport.options import reserved_option, unknown_option, unusable_options
+
+Options = dict[str, Any]
+Client = TypeVar("Client")
+
+# Under every name that librdkafka knows them by.
+_RESERVED = re.compile(
+    r"""(topic\.)?(
+        bootstrap\.servers | metadata\.broker\.list | security\.protocol
+        | sasl\.(mechanisms?|username|password) | ssl\.(ca|certificate|key)\.location
+        | ssl\.key\.password | allow\.auto\.create\.topics
+        | group\..* | session\.timeout\.ms | partition\.assignment\.strategy
+        | isolation\.level | check\.crcs | auto\.offset\.reset | auto\.commit\..*
+        | enable\.(auto\..*|partition\.eof|idempotence|gapless\.guarantee)
+        | transaction.* | (request\.required\.)?acks | partitioner | batch\.size
+        | message\.max\.bytes | delivery\.report\.only\.error | default\.topic\.config
+        | debug | log.* | on_delivery | .*_cb | test\..*
+    )""",
+    re.VERBOSE,
+)
+_UNKNOWN = re.compile(r'No such configuration property: "(.*)"')
+_CLIENT = "confluent"
+# Back to back, a transaction finds the last one still closing, and waits this long to ask again.
+_TRANSACTION_BACKOFF_MS = 2
+
+# Without a logger, librdkafka writes to the terminal.
+_silent = logging.Logger("librdkafka")
+_silent.disabled = True
+
+
+class Config:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        for name in connection.client_options:
+            if _RESERVED.fullmatch(name):
+                raise reserved_option(name)
+
+    def open(self, kind: Callable[[Options], Client], own: Options) -> Client:
+        connection = self.connection
+        options = {
+            "bootstrap.servers": connection.bootstrap_servers,
+            "client.id": "streamnb",
+            "security.protocol": connection.security_protocol,
+            "ssl.ca.location": connection.ssl_ca_file,
+            "ssl.certificate.location": connection.ssl_cert_file,
+            "ssl.key.location": connection.ssl_key_file,
+            "ssl.key.password": connection.ssl_key_password,
+            "sasl.mechanism": connection.sasl_mechanism,
+            "sasl.username": connection.sasl_username,
+            "sasl.password": connection.sasl_password,
+            "allow.auto.create.topics": False,
+            "reconnect.backoff.max.ms": 1000,
+            "logger": _silent,
+            "log_level": 0,
+            **own,
+            **connection.client_options,
+        }
+        try:
+            return kind({name: value for name, value in options.items() if value is not None})
+        except KafkaException as error:
+            raise self._misconfigured(error.args[0].str()) from None
+
+    def reader(self) -> Options:
+        return {
+            **_CONSUMER,
+            "group.id": "streamnb-reader",  # required, but never joined
+            "isolation.level": "read_committed",
+            "auto.offset.reset": "error",
+            "check.crcs": True,
+            # The end of a partition is only reported after a fetch has waited this long.
+            "enable.partition.eof": True,
+            "fetch.wait.max.ms": 100,
+            "fetch.error.backoff.ms": 100,
+            # By default a full queue stops all fetching for a second.
+            "fetch.queue.backoff.ms": 10,
+            "queued.min.messages": 20_000,
+            "queued.max.messages.kbytes": 8 * 1024,
+        }
+
+    def member(self, group: str, instance_id: str, sticky: bool) -> Options:
+        session_timeout = self.connection.session_timeout
+        return {
+            **_CONSUMER,
+            "group.id": group,
+            "group.instance.id": instance_id,
+            "partition.assignment.strategy": "cooperative-sticky" if sticky else "range",
+            "session.timeout.ms": milliseconds(session_timeout),
+            "heartbeat.interval.ms": milliseconds(heartbeat_interval(session_timeout)),
+            "max.poll.interval.ms": milliseconds(max(MAX_POLL_INTERVAL, session_timeout)),
+            "topic.metadata.refresh.interval.ms": milliseconds(METADATA_AGE_SECONDS),
+        }
+
+    def writer(self, transactional_id: str, batch_bytes: int) -> Options:
+        return {
+            **_PRODUCER,
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": milliseconds(self.connection.transaction_timeout),
+            "retry.backoff.ms": _TRANSACTION_BACKOFF_MS,
+            "batch.size": batch_bytes,
+            "linger.ms": 100,  # a commit does not wait for it
+            # A commit's records are all in memory already.
+            "queue.buffering.max.messages": 0,
+            "queue.buffering.max.kbytes": 2**31 - 1,
+        }
+
+    def publisher(self, batch_bytes: int) -> Options:
+        return {
+            **_PRODUCER,
+            "batch.size": batch_bytes,
+            "linger.ms": 5,
+            "queue.buffering.max.kbytes": 2 * MAX_RECORD_BYTES // 1024,
+        }
+
+    def _misconfigured(self, complaint: str) -> StreamnbError:
+        """The complaint itself may quote a secret."""
+        if unknown := _UNKNOWN.search(complaint):
+            return unknown_option(unknown[1], _CLIENT)
+        given = self.connection.client_options
+        named = [name for name in given if name in complaint]
+        if "SASL" in complaint:
+            named.append("the SASL mechanism")
+        return unusable_options(named or given or ["a timeout setting"], _CLIENT)
+
+
+_CONSUMER: Options = {
+    "group.protocol": "classic",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+}
+_PRODUCER: Options = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",
+    "message.max.bytes": MAX_RECORD_BYTES,
+    "delivery.report.only.error": True,
+    "topic.metadata.refresh.interval.ms": milliseconds(METADATA_AGE_SECONDS),
+}

@@ -1,0 +1,78 @@
+"""confluent-kafka's errors as ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streamnb.errors import StreamnbError, TransientError
+from streamnb.transport.base import Connection
+from streamnb.transport.diagnosis import diagnose
+from streamnb.transport.failures import Code, failure, timed_out
+
+_NO_ANSWER = (
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._MSG_TIMED_OUT,
+    KafkaError._TRANSPORT,
+)
+_PROTOCOL_CODES = {
+    KafkaError._FENCED: Code.PRODUCER_FENCED,
+    KafkaError._UNKNOWN_PARTITION: Code.UNKNOWN_TOPIC_OR_PARTITION,
+    KafkaError._UNKNOWN_TOPIC: Code.UNKNOWN_TOPIC_OR_PARTITION,
+    KafkaError._BAD_MSG: Code.CORRUPT_MESSAGE,
+    KafkaError._BAD_COMPRESSION: Code.CORRUPT_MESSAGE,
+    KafkaError._UNSUPPORTED_FEATURE: Code.UNSUPPORTED_VERSION,
+}
+
+
+def translate(action: str, error: KafkaError) -> StreamnbError:
+    code = error.code()
+    if code in _NO_ANSWER:
+        return timed_out(action)
+    return failure(action, _PROTOCOL_CODES.get(code, code), error.str())
+
+
+@contextmanager
+def translated(action: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise translate(action, error.args[0]) from None
+    except SystemError as error:
+        # The client goes on calling back with a fatal error pending, which CPython reports so.
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KafkaException):
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        raise translate(action, cause.args[0]) from None
+
+
+class ConnectionWatch:
+    """A client's `error_cb`: the only place where it says why it cannot connect."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._complaint = ""
+        self._refusal: StreamnbError | None = None
+        self._is_cut_off = False
+
+    def __call__(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self._is_cut_off = True
+            return
+        self._complaint = error.str()
+        cause = diagnose(self._connection, self._complaint)
+        if not isinstance(cause, TransientError):
+            self._refusal = cause
+
+    def raise_refusal(self) -> None:
+        """Of our credentials, or the broker's."""
+        if self._refusal:
+            raise self._refusal
+
+    def raise_any_failure(self) -> None:
+        self.raise_refusal()
+        if self._is_cut_off:
+            raise diagnose(self._connection, self._complaint)

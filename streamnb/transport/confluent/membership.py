@@ -1,0 +1,81 @@
+"""Group membership through confluent-kafka.
+
+The callbacks accept the group's decision but hand the fetcher nothing. While one runs the client
+cannot rejoin, so the metadata read there is of the generation that gave the partitions.
+"""
+
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+
+from streamnb.errors import TransientError
+from streamnb.transport.base import Assignment
+from streamnb.transport.confluent.config import Config
+from streamnb.transport.confluent.errors import ConnectionWatch, translate, translated
+from streamnb.transport.deadlines import close_promptly
+from streamnb.transport.failures import Code, failure
+from streamnb.transport.tenure import new_tenure
+
+
+class ConfluentMembership:
+    def __init__(
+        self, config: Config, group: str, topic: str, instance_id: str, sticky: bool
+    ) -> None:
+        self._action = f"join group {group} for topic {topic}"
+        self._topic = topic
+        self._sticky = sticky
+        self._held: frozenset[int] = frozenset()
+        self._tenure = new_tenure()
+        self._assignment: Assignment | None = None
+        self._watch = ConnectionWatch(config.connection)
+        options = {**config.member(group, instance_id, sticky), "error_cb": self._watch}
+        self._consumer = config.open(Consumer, options)
+        self._subscribe()
+
+    def poll(self) -> Assignment | None:
+        with translated(self._action):
+            while (event := self._consumer.poll(0)) is not None:
+                if error := event.error():
+                    self._raise_if_lasting(error)
+        self._watch.raise_refusal()
+        return self._assignment
+
+    def rejoin(self) -> None:
+        self._assignment = None
+        with translated(self._action):
+            self._consumer.unsubscribe()
+        self._subscribe()
+
+    def close(self) -> None:
+        close_promptly(self._consumer.close)
+
+    def _subscribe(self) -> None:
+        with translated(self._action):
+            self._consumer.subscribe(
+                [self._topic], on_assign=self._gain, on_revoke=self._lose, on_lost=self._lose
+            )
+
+    def _raise_if_lasting(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._FATAL and "fenced" in error.str():
+            raise failure(self._action, Code.FENCED_INSTANCE_ID)
+        cause = translate(self._action, error)
+        # The client rejoins by itself after any other error.
+        if error.code() == KafkaError._FATAL or not isinstance(cause, TransientError):
+            raise cause
+
+    def _gain(self, consumer: Consumer, sources: list[TopicPartition]) -> None:
+        if sources or not self._sticky:
+            self._tenure = new_tenure()
+        self._held |= {source.partition for source in sources}
+        self._assignment = Assignment(self._held, self._tenure, consumer.consumer_group_metadata())
+        if self._sticky:
+            consumer.incremental_assign([])
+        else:
+            consumer.assign([])
+
+    def _lose(self, consumer: Consumer, sources: list[TopicPartition]) -> None:
+        self._tenure = new_tenure()
+        self._held -= {source.partition for source in sources}
+        self._assignment = None
+        if self._sticky:
+            consumer.incremental_unassign([])
+        else:
+            consumer.unassign()

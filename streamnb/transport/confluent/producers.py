@@ -1,0 +1,203 @@
+"""The transactional writer and the plain publisher, through confluent-kafka."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from streamnb.errors import StreamnbError, TransientError
+from streamnb.transport.base import GroupOffsets
+from streamnb.transport.confluent.config import Config, Options
+from streamnb.transport.confluent.errors import ConnectionWatch, translate, translated
+from streamnb.transport.deadlines import (
+    CALL_SECONDS,
+    CLOSE_SECONDS,
+    PUBLISH_SECONDS,
+    Deadline,
+    close_promptly,
+)
+from streamnb.transport.failures import Code, stale_assignment, timed_out, writer_fenced
+from streamnb.wire import Headers, Outgoing
+
+_STALE = (Code.ILLEGAL_GENERATION, Code.UNKNOWN_MEMBER_ID, Code.FENCED_INSTANCE_ID)
+_ANY_PARTITION = -1
+_SENDS_PER_REPORT = 100
+
+
+class _Deliveries:
+    """A producer's `on_delivery`, which hears only of failures."""
+
+    def __init__(self) -> None:
+        self._failure: StreamnbError | None = None
+
+    def __call__(self, error: KafkaError, message: Message) -> None:
+        # The cause may be reported after the records that were dropped because of it.
+        if self._failure is None or isinstance(self._failure, TransientError):
+            self._failure = translate(f"write to topic {message.topic()}", error)
+
+    def raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+
+def _open(config: Config, options: Options, deliveries: _Deliveries, watch: ConnectionWatch) -> Any:
+    return config.open(Producer, {**options, "on_delivery": deliveries, "error_cb": watch})
+
+
+def _abandon(*producers: Any) -> None:
+    def close() -> None:
+        for producer in producers:
+            producer.purge(blocking=False)
+            producer.close()
+
+    close_promptly(close)
+
+
+class ConfluentWriter:
+    def __init__(
+        self,
+        config: Config,
+        require: Callable[[str], None],
+        transactional_id: str,
+        batch_bytes: int,
+    ) -> None:
+        self._deliveries = _Deliveries()
+        self._watch = ConnectionWatch(config.connection)
+        options = config.writer(transactional_id, batch_bytes)
+        self._producer = _open(config, options, self._deliveries, self._watch)
+        self._require = require
+        self._topics: set[str] = set()
+        self._is_spent = False
+        try:
+            with translated(f"start transactions as {transactional_id}"):
+                self._producer.init_transactions(CALL_SECONDS)
+        except BaseException:
+            self.close()
+            raise
+
+    def commit(
+        self, records: Mapping[str, Sequence[Outgoing]], offsets: Sequence[GroupOffsets]
+    ) -> None:
+        if self._is_spent:
+            raise writer_fenced()
+        self._is_spent = True
+        deadline = Deadline(CALL_SECONDS)
+        try:
+            with translated("commit"):
+                self._producer.begin_transaction()
+                self._write(records, deadline)
+                for group_offsets in offsets:
+                    self._send_offsets(group_offsets, deadline)
+                self._producer.commit_transaction(deadline.left)
+        except StreamnbError:
+            # Left open, the transaction would hold every reader back until it timed out.
+            with suppress(StreamnbError), translated("abort"):
+                self._producer.abort_transaction(min(CLOSE_SECONDS, deadline.left))
+            self._deliveries.raise_failure()
+            self._watch.raise_refusal()
+            raise
+        self._is_spent = False
+
+    def close(self) -> None:
+        self._is_spent = True
+        _abandon(self._producer)
+
+    def _write(self, records: Mapping[str, Sequence[Outgoing]], deadline: Deadline) -> None:
+        produce = self._producer.produce
+        for topic, outgoing in records.items():
+            with translated(f"write to topic {topic}"):
+                if outgoing and topic not in self._topics:
+                    self._require(topic)
+                    # Left alone, the client takes up to a second to look for a new topic.
+                    self._producer.list_topics(topic, deadline.left)
+                    self._topics.add(topic)
+                for key, value, headers in outgoing:
+                    if headers:
+                        produce(topic, value, key, headers=list(headers))
+                    else:
+                        produce(topic, value, key)
+        if self._producer.flush(deadline.left):
+            raise timed_out("commit")
+        self._deliveries.raise_failure()
+
+    def _send_offsets(self, offsets: GroupOffsets, deadline: Deadline) -> None:
+        positions = [TopicPartition(offsets.topic, *item) for item in offsets.next_offsets.items()]
+        try:
+            self._producer.send_offsets_to_transaction(
+                positions, offsets.assignment.token, deadline.left
+            )
+        except KafkaException as error:
+            if error.args[0].code() in _STALE:
+                raise stale_assignment(offsets.topic) from None
+            raise translate(f"commit offsets of topic {offsets.topic}", error.args[0]) from None
+
+
+class ConfluentPublisher:
+    """One producer a topic: this client cannot split a batch that is too large for its topic."""
+
+    def __init__(self, config: Config, batch_bytes: Callable[[str], int]) -> None:
+        self._config = config
+        self._batch_bytes = batch_bytes
+        self._deliveries = _Deliveries()
+        self._watch = ConnectionWatch(config.connection)
+        self._producers: dict[str, Any] = {}
+        self._sent = 0
+
+    def send(
+        self,
+        topic: str,
+        key: bytes | None,
+        value: bytes | None,
+        *,
+        headers: Headers | None = None,
+        partition: int | None = None,
+        timestamp: int | None = None,
+    ) -> None:
+        producer = self._producers[topic] if topic in self._producers else self._start(topic)
+        deadline = Deadline(PUBLISH_SECONDS)
+        while deadline.left:
+            try:
+                producer.produce(
+                    topic,
+                    value,
+                    key,
+                    _ANY_PARTITION if partition is None else partition,
+                    timestamp=timestamp or 0,
+                    headers=list(headers or ()),
+                )
+            except BufferError:
+                self._serve_reports(producer, 0.1)
+            except KafkaException as error:
+                raise translate(f"write to topic {topic}", error.args[0]) from None
+            else:
+                self._sent += 1
+                if self._sent % _SENDS_PER_REPORT == 0:
+                    self._serve_reports(producer, 0)
+                return
+        raise timed_out("send records")
+
+    def flush(self) -> None:
+        deadline = Deadline(PUBLISH_SECONDS)
+        with translated("send records"):
+            unsent = sum(producer.flush(deadline.left) for producer in self._producers.values())
+        self._deliveries.raise_failure()
+        self._watch.raise_refusal()
+        if unsent:
+            raise timed_out("send records")
+
+    def close(self) -> None:
+        _abandon(*self._producers.values())
+
+    def _serve_reports(self, producer: Any, timeout: float) -> None:
+        with translated("send records"):
+            producer.poll(timeout)
+        self._deliveries.raise_failure()
+
+    def _start(self, topic: str) -> Any:
+        options = self._config.publisher(self._batch_bytes(topic))
+        producer = _open(self._config, options, self._deliveries, self._watch)
+        self._producers[topic] = producer
+        with translated(f"write to topic {topic}"):
+            producer.list_topics(topic, CALL_SECONDS)
+        return producer
