@@ -1,1 +1,19 @@
-"""Streaming naive Bayes on Kafka."""
+"""Streaming naive Bayes on Kafka. The names in `__all__` are the whole public Python API."""
+
+from typing import TYPE_CHECKING, Any
+
+from streamnb.errors import StreamnbError
+
+if TYPE_CHECKING:
+    from streamnb.model.classifiers import AdaptiveNB, TextbookNB
+
+__all__ = ["AdaptiveNB", "StreamnbError", "TextbookNB"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the command line starts without numba.
+    if name not in __all__:
+        raise AttributeError(f"module 'streamnb' has no attribute {name!r}")
+    from streamnb.model import classifiers
+
+    return getattr(classifiers, name)

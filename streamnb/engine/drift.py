@@ -1,46 +1,130 @@
-"""Drift seen in the labels: river's ADWIN on the errors of served predictions."""
+"""Drift that labels reveal: river's ADWIN on the errors of served predictions.
+
+ADWIN has no export, so the outcomes that it has seen are kept beside it. Invariant: feeding them to
+a new ADWIN finds no change and gives the present one. That is how a restored detector is exact.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Self
 
-from river.drift import ADWIN
+import msgspec
+import numpy as np
 
+# The detector inside river.drift.ADWIN. Importing that package costs a second and 80 MB.
+from river._river_rust.drift import AdaptiveWindowing
+
+# Between this many outcomes and twice as many are kept.
 WINDOW = 4096
+# A smaller rise in the error rate is not worth an operator's attention.
+LEAST_RISE = 0.05
+# A break leaves less than this share of the accuracy. Counts then fade by a power of that share.
+BREAK_SHARE = 0.8
+FADE_POWER = 4
+DEEPEST_FADE = 0.01
+# Unless errors recover sooner, further rises within this many labels are the same incident.
+INCIDENT_LABELS = 2000
+# A change that comes on gradually is caught early and underrated, so an incident is judged again.
+REVIEW_LABELS = 200
+SHORTEST_SIDE = 5
+
+RIGHT, WRONG, MENDED = range(3)
+
+
+class _Incident(msgspec.Struct):
+    labels_left: int = 0
+    usual_errors: float = 0.0
+    recovered_below: float = 0.0
+    faded: float = 1.0
+    wrong_since_review: int = 0
+
+    def fade_for(self, errors: float) -> float:
+        """The fading, from the start of the incident, that an error rate calls for."""
+        share = (1 - errors) / (1 - self.usual_errors)
+        return max(share**FADE_POWER, DEEPEST_FADE) if share < BREAK_SHARE else 1.0
+
+    def deepen(self, errors: float) -> float | None:
+        wanted = self.fade_for(errors)
+        if wanted > self.faded / 2:
+            return None
+        factor, self.faded = wanted / self.faded, wanted
+        return factor
 
 
 class ErrorDrift:
+    """Finds incidents in which errors rise, and says how far each should fade the model."""
+
     def __init__(self) -> None:
-        self._rebuild(bytearray())
-        self._quiet = 0
+        # Whether the last factor began an incident, rather than deepened the fading for one.
+        self.began_incident = False
+        self._incident = _Incident()
+        self._outcomes = bytearray()
+        self._replay()
 
-    def _rebuild(self, outcomes: bytearray) -> None:
-        self._outcomes = outcomes
-        self._adwin = ADWIN(clock=8)
-        for wrong in outcomes:
-            self._adwin.update(wrong)
+    def observe(self, wrong: bool, *, mended: bool = False) -> float | None:
+        """None, or the factor by which to fade the model (1.0: report, but leave it).
 
-    def observe(self, wrong: bool) -> float | None:
-        self._outcomes.append(wrong)
-        self._adwin.update(int(wrong))
-        self._quiet = max(0, self._quiet - 1)
-        if not self._adwin.drift_detected:
-            if len(self._outcomes) >= 2 * WINDOW:
-                self._rebuild(self._outcomes[-WINDOW:])
-            return None
-        before = self._outcomes[:-32]
-        rise = sum(self._outcomes[-32:]) / 32 - sum(before) / max(1, len(before))
-        self._rebuild(bytearray())
-        if rise < 0.15 or self._quiet:
-            return None
-        self._quiet = 1000
-        return 0.01 if rise > 0.3 else 1.0
+        `mended` says that the model has since come to answer this message rightly. Such errors are
+        reported, but are no reason to fade: a burst on a new topic gives many while labels lag.
+        """
+        self._outcomes.append((MENDED if mended else WRONG) if wrong else RIGHT)
+        factor = self._review() if self._incident.labels_left else None
+        changed = self._adwin.update(wrong)
+        if not changed and len(self._outcomes) >= 2 * WINDOW:
+            del self._outcomes[:-WINDOW]
+            changed = self._replay()
+        while changed:
+            at, before, after = _change_point(self._outcomes)
+            del self._outcomes[:at]
+            if factor is None and after - before >= LEAST_RISE:
+                factor = self._judge_rise(before, after)
+            changed = self._replay()
+        return factor
 
     def snapshot(self) -> dict[str, Any]:
-        return {"outcomes": "".join(map(str, self._outcomes)), "quiet": self._quiet}
+        outcomes = "".join(map(str, self._outcomes))
+        return {"outcomes": outcomes, "incident": msgspec.structs.asdict(self._incident)}
 
     @classmethod
     def restore(cls, meta: Mapping[str, Any]) -> Self:
         detector = cls()
-        detector._rebuild(bytearray(map(int, meta["outcomes"])))
-        detector._quiet = meta["quiet"]
+        detector._incident = _Incident(**meta["incident"])
+        detector._outcomes = bytearray(map(int, meta["outcomes"]))
+        detector._replay()
         return detector
+
+    def _replay(self) -> bool:
+        """Feed the outcomes to a new ADWIN, and say whether it finds a change in them."""
+        self._adwin = AdaptiveWindowing(
+            delta=0.002, clock=8, max_buckets=5, min_window_length=SHORTEST_SIDE, grace_period=10
+        )
+        return any(map(self._adwin.update, map(bool, self._outcomes)))
+
+    def _judge_rise(self, before: float, after: float) -> float | None:
+        unmended = self._outcomes.count(WRONG) / len(self._outcomes)
+        incident = self._incident
+        self.began_incident = not incident.labels_left or before < incident.recovered_below
+        if not self.began_incident:
+            return incident.deepen(unmended)
+        incident = self._incident = _Incident(INCIDENT_LABELS, before, (before + after) / 2)
+        incident.faded = incident.fade_for(unmended)
+        return incident.faded
+
+    def _review(self) -> float | None:
+        incident = self._incident
+        incident.labels_left -= 1
+        incident.wrong_since_review += self._outcomes[-1] == WRONG
+        if incident.labels_left % REVIEW_LABELS:
+            return None
+        errors, incident.wrong_since_review = incident.wrong_since_review / REVIEW_LABELS, 0
+        self.began_incident = False
+        return incident.deepen(errors)
+
+
+def _change_point(outcomes: bytearray) -> tuple[int, float, float]:
+    """The split that best separates two error rates, and the rates before and after it."""
+    size = len(outcomes)
+    errors = np.cumsum(np.array(outcomes) != RIGHT)
+    at = np.arange(SHORTEST_SIDE, size - SHORTEST_SIDE + 1)
+    before, after = errors[at - 1] / at, (errors[-1] - errors[at - 1]) / (size - at)
+    best = np.argmax((after - before) ** 2 * at * (size - at))
+    return int(at[best]), float(before[best]), float(after[best])

@@ -4,19 +4,20 @@ Invariants:
 - Every cell's count is positive, and a class's `total` is the sum of its text cells.
 - Counts are stored divided by `scale`, so that fading them all is one multiplication.
 - A row with no cells is a feature that is no longer known; compaction drops it.
-- `index` is only a way to find rows. No result depends on it, and it is not saved.
+- `places` is only an index of the rows. No result depends on it, and it is not saved.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper, kernel
-from streamnb.model.features import ATTRIBUTE, PIECE, TEXT_KINDS, VALUE, Message
+from streamnb.model.compiler import helper, inlined
+from streamnb.model.features import ATTRIBUTE, CUE, RUN, TEXT_KINDS, VALUE, WORD, Message
 
 CELLS_PER_FEATURE = 4
-NAME_BYTES = 36
+NAME_BYTES = 30
 # What rounding may leave of a count, as a share of the weight just taken from it.
 RESIDUE = 1e-6
 
@@ -24,12 +25,13 @@ HEAD = np.dtype(
     [
         ("rows", "i8"),
         ("cells", "i8"),
-        ("classes", "i8"),  # places in use, counting the free ones among them
+        ("classes", "i8"),  # counting the free places among them
         ("lessons", "i8"),
         ("mask", "i8"),
         ("known", "i8", ATTRIBUTE + 1),  # features with a count, by kind
         ("scale", "f8"),
         ("alpha", "f8"),
+        ("log_alpha", "f8"),
         ("adaptive", "i8"),
     ]
 )
@@ -37,8 +39,9 @@ ROW = np.dtype(
     [("key", "u8"), ("start", "i4"), ("size", "i4"), ("room", "i4"), ("learnt_at", "u4")]
 )
 # The part of a row that scoring text never reads. `link` is, for a value, its attribute's key,
-# and for an attribute, how many of its values are known.
-NOTE = np.dtype([("link", "u8"), ("kind", "u2"), ("length", "u2"), ("name", "u1", NAME_BYTES)])
+# and for an attribute, how many of its values are known. A `length` past NAME_BYTES marks a name
+# that was cut.
+NOTE = np.dtype([("link", "u8"), ("kind", "u1"), ("length", "u1"), ("name", "u1", NAME_BYTES)])
 CELL = np.dtype([("count", "f8"), ("label", "i4")])
 CLASS = np.dtype(
     [("examples", "i8"), ("rank", "i8"), ("cells", "i8"), ("prior", "f8"), ("total", "f8")]
@@ -47,7 +50,7 @@ CLASS = np.dtype(
 
 class Counts(NamedTuple):
     head: NDArray[Any]
-    index: NDArray[np.int32]
+    places: NDArray[np.int32]
     rows: NDArray[Any]
     notes: NDArray[Any]
     cells: NDArray[Any]
@@ -58,48 +61,61 @@ def new_counts(max_features: int, max_classes: int, alpha: float, adaptive: bool
     """Reserve room for a full model. The system hands over the memory only as it is used."""
     counts = Counts(
         head=np.zeros(1, HEAD),
-        index=np.zeros(1 << (2 * max_features).bit_length(), np.int32),
+        places=np.zeros(1 << (2 * max_features).bit_length(), np.int32),
         rows=np.zeros(max_features, ROW),
         notes=np.zeros(max_features, NOTE),
         cells=np.zeros(CELLS_PER_FEATURE * max_features + 4 * max_classes, CELL),
         classes=np.zeros(max_classes, CLASS),
     )
     head = counts.head[0]
-    head["scale"], head["alpha"], head["adaptive"] = 1.0, alpha, adaptive
+    head["scale"], head["adaptive"] = 1.0, adaptive
+    # Never quite zero, so that a message that rules out every class still has an answer.
+    head["alpha"] = max(alpha, 1e-6 if adaptive else 1e-300)
+    head["log_alpha"] = math.log(head["alpha"])
     return counts
 
 
-@helper
+def feature_count(counts: Counts) -> int:
+    return int(counts.head[0]["known"][:ATTRIBUTE].sum())
+
+
+@inlined
+def vocabulary(counts: Counts) -> int:
+    known = counts.head[0]["known"]
+    return int(known[WORD] + known[RUN] + known[CUE])
+
+
+@inlined
 def find(counts: Counts, key: Any) -> int:
     """The row of a key, or -1."""
     mask = counts.head[0]["mask"]
     place = np.int64(key >> np.uint64(32)) & mask
-    row: int = counts.index[place] - 1
+    row: int = counts.places[place] - 1
     while row >= 0 and counts.rows[row]["key"] != key:
         place = (place + 1) & mask
-        row = counts.index[place] - 1
+        row = counts.places[place] - 1
     return row
 
 
-@helper
+@inlined
 def _enter(counts: Counts, row: int) -> None:
     mask = counts.head[0]["mask"]
     place = np.int64(counts.rows[row]["key"] >> np.uint64(32)) & mask
-    while counts.index[place]:
+    while counts.places[place]:
         place = (place + 1) & mask
-    counts.index[place] = row + 1
+    counts.places[place] = row + 1
 
 
-@kernel
+@helper
 def reindex(counts: Counts, rows_to_come: int) -> None:
     """Rebuild the index, no larger than it needs to be, so that it stays in the CPU's cache."""
     head = counts.head[0]
     places = 2
-    while places < 4 * (head["rows"] + rows_to_come) and places < len(counts.index):
+    while places < 4 * (head["rows"] + rows_to_come) and places < len(counts.places):
         places *= 2
     head["mask"] = places - 1
     for place in range(places):
-        counts.index[place] = 0
+        counts.places[place] = 0
     for row in range(head["rows"]):
         _enter(counts, row)
 
@@ -110,12 +126,12 @@ def look_up(counts: Counts, message: Message) -> None:
         message.found[i]["row"] = find(counts, message.found[i]["key"])
 
 
-@helper
+@inlined
 def is_known(counts: Counts, row: int) -> bool:
     return bool(row >= 0 and counts.rows[row]["size"] > 0)
 
 
-@helper
+@inlined
 def cell_of(counts: Counts, row: int, label: int) -> int:
     """Where a row keeps a class's count, or -1."""
     start = counts.rows[row]["start"]
@@ -140,7 +156,7 @@ def has_room(counts: Counts, message: Message) -> bool:
     return bool(rows <= len(counts.rows) and cells <= len(counts.cells))
 
 
-@helper
+@inlined
 def _new_row(counts: Counts, key: Any) -> int:
     head = counts.head[0]
     if head["rows"] == len(counts.rows):
@@ -149,11 +165,13 @@ def _new_row(counts: Counts, key: Any) -> int:
     head["rows"] += 1
     entry = counts.rows[row]
     entry["key"], entry["start"], entry["size"], entry["room"] = key, 0, 0, 0
+    note = counts.notes[row]
+    note["link"] = note["kind"] = note["length"] = entry["learnt_at"] = 0
     _enter(counts, row)
     return row
 
 
-@helper
+@inlined
 def _new_cell(counts: Counts, row: int, label: int) -> int:
     head, entry = counts.head[0], counts.rows[row]
     if entry["size"] == entry["room"]:
@@ -171,7 +189,7 @@ def _new_cell(counts: Counts, row: int, label: int) -> int:
     return cell
 
 
-@helper
+@inlined
 def _count_known(counts: Counts, row: int, change: int) -> None:
     note = counts.notes[row]
     counts.head[0]["known"][note["kind"]] += change
@@ -182,13 +200,13 @@ def _count_known(counts: Counts, row: int, change: int) -> None:
             counts.notes[attribute]["link"] = max(0, values + change)
 
 
-@helper
+@inlined
 def _introduce(counts: Counts, message: Message, i: int, data: bytes) -> None:
     feature = message.found[i]
     note = counts.notes[feature["row"]]
     note["kind"] = feature["kind"]
     note["link"] = message.found[i - 1]["key"] if feature["kind"] == VALUE else np.uint64(0)
-    length = 0 if feature["kind"] == PIECE else feature["end"] - feature["start"]
+    length = 0 if feature["kind"] == CUE else feature["end"] - feature["start"]
     note["length"] = min(length, NAME_BYTES + 1)
     for at in range(min(length, NAME_BYTES)):
         note["name"][at] = data[feature["start"] + at]
@@ -200,7 +218,7 @@ def add(counts: Counts, message: Message, data: bytes, label: int, weight: float
     """Count a message that was looked up. Features for which there is no room are left out."""
     head, of_class = counts.head[0], counts.classes[label]
     size = message.tally[0]["size"]
-    if 2 * (head["rows"] + size) > head["mask"] and head["mask"] + 1 < len(counts.index):
+    if 2 * (head["rows"] + size) > head["mask"] and head["mask"] + 1 < len(counts.places):
         reindex(counts, size)
     head["lessons"] += 1
     of_class["examples"] += 1
@@ -250,5 +268,6 @@ def subtract(counts: Counts, message: Message, label: int, weight: float, left: 
             of_class["cells"] -= 1
             if entry["size"] == 0:
                 _count_known(counts, feature["row"], -1)
+                counts.notes[feature["row"]]["length"] = 0
         if feature["kind"] < TEXT_KINDS:
             of_class["total"] = max(0.0, of_class["total"] - amount)

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import kernel
-from streamnb.model.counts import Counts, find, reindex
+from streamnb.model.counts import CELL, Counts, feature_count, find, reindex
 from streamnb.model.features import ATTRIBUTE, TEXT_KINDS, VALUE
 
 # Eviction frees a quarter of the room at once, so its cost for each new feature is constant.
 KEPT_SHARE = 0.75
 # A count that has faded below this no longer changes any probability.
 NEGLIGIBLE = 1e-30
+# Stored counts are divided by the scale, and their squares must not overflow.
+SMALLEST_SCALE = 1e-100
 
 
 @kernel
@@ -27,7 +29,7 @@ def _sum_rows(counts: Counts, sums: NDArray[np.float64]) -> None:
 
 
 @kernel
-def _pack(counts: Counts, keep: NDArray[np.bool_], old_cells: NDArray[Any]) -> None:
+def _pack(counts: Counts, keep: NDArray[np.bool_], packed: NDArray[Any]) -> None:
     head = counts.head[0]
     head["rows"] = head["cells"] = 0
     for kind in range(ATTRIBUTE + 1):
@@ -39,9 +41,10 @@ def _pack(counts: Counts, keep: NDArray[np.bool_], old_cells: NDArray[Any]) -> N
             continue
         entry, kind, start = counts.rows[row], counts.notes[row]["kind"], head["cells"]
         for cell in range(entry["start"], entry["start"] + entry["size"]):
-            count, of_class = old_cells[cell]["count"], counts.classes[old_cells[cell]["label"]]
+            count = counts.cells[cell]["count"]
+            of_class = counts.classes[counts.cells[cell]["label"]]
             if of_class["examples"] and count * head["scale"] > NEGLIGIBLE:
-                counts.cells[head["cells"]] = old_cells[cell]
+                packed[head["cells"]] = counts.cells[cell]
                 head["cells"] += 1
                 of_class["cells"] += 1
                 of_class["total"] += count if kind < TEXT_KINDS else 0.0
@@ -54,6 +57,8 @@ def _pack(counts: Counts, keep: NDArray[np.bool_], old_cells: NDArray[Any]) -> N
             counts.notes[head["rows"]] = counts.notes[row]
             head["rows"] += 1
             head["known"][kind] += 1
+    for cell in range(head["cells"]):
+        counts.cells[cell] = packed[cell]
     reindex(counts, 0)
     for row in range(head["rows"]):
         if counts.notes[row]["kind"] == VALUE:
@@ -67,37 +72,49 @@ def compact(counts: Counts, keep: NDArray[np.bool_] | None = None) -> None:
     head = counts.head[0]
     if keep is None:
         keep = np.ones(head["rows"], np.bool_)
-    used = counts.cells[: head["cells"]]
-    _pack(counts, keep, used.view(np.uint8).copy().view(used.dtype))
+    _pack(counts, keep, np.empty(counts.rows["size"][: len(keep)].sum(where=keep), CELL))
+
+
+def scale_down(counts: Counts, factor: float) -> None:
+    """Fade every count, in constant time but for a rare pass that drops the negligible ones."""
+    head = counts.head[0]
+    head["scale"] *= factor
+    if head["scale"] < SMALLEST_SCALE:
+        counts.cells["count"][: head["cells"]] *= head["scale"]
+        counts.classes["prior"] *= head["scale"]
+        head["scale"] = 1.0
+        compact(counts)
 
 
 def evict(counts: Counts) -> int:
-    """Make room, and return how many features that cost.
+    """Make room, and return how many features that cost."""
+    before = feature_count(counts)
+    compact(counts, _worth_keeping(counts))
+    return before - feature_count(counts)
 
-    A feature's use is its count over the time since it was last learnt (plus the mean such time,
-    so that one late sighting does not outrank many). Among equals the oldest goes first.
+
+def _worth_keeping(counts: Counts) -> NDArray[np.bool_]:
+    """A feature's use is its count over the time since it was last learnt.
+
+    The mean of that time is added, so that one recent sighting does not outrank many.
     """
     head = counts.head[0]
     rows = counts.rows[: head["rows"]]
-    if not len(rows):
-        return 0
     use = np.zeros(len(rows))
     _sum_rows(counts, use)
     idle = np.uint32(head["lessons"] & 0xFFFFFFFF) - rows["learnt_at"]
-    use /= idle + (1.0 + int(idle.sum(dtype=np.uint64)) // len(rows))
-    sizes = rows["size"]
-    known = int(np.count_nonzero(sizes))
-    kept = min(known, int(KEPT_SHARE * len(counts.rows)))
+    use /= idle + (1.0 + int(idle.sum(dtype=np.uint64)) // max(1, len(rows)))
+    kept = min(len(rows), int(KEPT_SHARE * len(counts.rows)))
     keep = _most_useful(use, kept)
-    # Packed rows double when they next grow, so cells need more slack than rows.
-    while sizes.sum(where=keep) > len(counts.cells) // 2:
+    # A packed row doubles when it next grows, so cells need more slack than rows.
+    while rows["size"].sum(where=keep) > len(counts.cells) // 2:
         kept = int(KEPT_SHARE * kept)
         keep = _most_useful(use, kept)
-    compact(counts, keep)
-    return known - kept
+    return keep
 
 
 def _most_useful(use: NDArray[np.float64], count: int) -> NDArray[np.bool_]:
+    """Among equals the oldest goes first."""
     if not count:
         return np.zeros(len(use), np.bool_)
     bar = np.partition(use, -count)[-count]

@@ -3,6 +3,7 @@
 Keys are stored in checkpoints: changing how one is made needs a new RULE_VERSION.
 """
 
+import math
 import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -10,19 +11,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper
+from streamnb.model.compiler import helper, inlined
 
-# Kinds of feature. The first three are text; an ATTRIBUTE counts the messages that have it.
-WORD, PAIR, PIECE, VALUE, ATTRIBUTE = range(5)
+# Kinds of feature, of which the first three are text. A RUN is several characters of a script
+# without spaces, a CUE is any other text feature, and an ATTRIBUTE counts messages that have it.
+WORD, RUN, CUE, VALUE, ATTRIBUTE = range(5)
 TEXT_KINDS = 3
 
 MAX_PER_MESSAGE = 1 << 17
 PREFIX_LETTERS = 4
+LONGEST_NUMBER = 12
 
 # Neither byte occurs in UTF-8, so they can frame attributes ahead of the text.
 END_OF_NAME, END_OF_VALUE = 0xFE, 0xFF
 
-SPACE, LETTER, DIGIT, MARK, PUNCTUATION, SYMBOL, SYLLABLE, UNSPACED, INVISIBLE = range(9)
+# Types of character. Those up to INVISIBLE continue a word.
+LETTER, DIGIT, MARK, INVISIBLE, SPACE, PUNCTUATION, SYMBOL, SYLLABLE, UNSPACED = range(9)
 _BY_CATEGORY = {"L": LETTER, "N": DIGIT, "M": MARK, "P": PUNCTUATION, "S": SYMBOL}
 _SCRIPTS = {
     # Kana, Han and Hangul: each character is a word.
@@ -61,11 +65,12 @@ def encode(text: str, attributes: Mapping[str, str] | None) -> bytes:
     else:
         # The same as NFKC, but CPython skips the slow composing step when nothing composes.
         text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
-        data = text.casefold().encode("utf-8", "replace")
+        data = text.casefold().encode("utf-8", "surrogatepass")
     if not attributes:
         return data
     framed = [
-        b"%b\xfe%b\xff" % (name.encode("utf-8", "replace"), value.encode("utf-8", "replace"))
+        b"%b\xfe%b\xff"
+        % (name.encode("utf-8", "surrogatepass"), value.encode("utf-8", "surrogatepass"))
         for name, value in sorted(attributes.items())
     ]
     return b"".join(framed) + data
@@ -90,17 +95,24 @@ def _character_types() -> NDArray[np.uint8]:
 
 
 _TYPES = _character_types()
+# What is mixed into a key first, so that features made in different ways differ.
+_THREE, _FIVE, _SHAPE, _PREFIX, _FIRST, _LAST, _LENGTH = range(1, 8)
 _SEED = np.uint64(0xCBF29CE484222325)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-@helper
+@inlined
 def _mix(key: Any, value: Any) -> Any:
     key = (np.uint64(key) ^ np.uint64(value)) * _ODD
     return key ^ (key >> np.uint64(29))
 
 
-@helper
+@inlined
+def _salt(way: int) -> Any:
+    return _mix(_ODD, way)
+
+
+@inlined
 def _character(data: bytes, at: int) -> tuple[int, int, int]:
     """The code point at a byte offset, its type, and the offset of the next."""
     point = np.int64(data[at])
@@ -115,10 +127,10 @@ def _character(data: bytes, at: int) -> tuple[int, int, int]:
     return int(point), int(_TYPES[point]), end
 
 
-@helper
+@inlined
 def _emit(message: Message, key: Any, kind: int, start: int, end: int) -> None:
     tally = message.tally[0]
-    key = _mix(key, kind + 1)
+    key = _mix(key, 0)
     place = np.int64(key >> np.uint64(40)) & tally["mask"]
     while message.places[place]:
         earlier = message.found[message.places[place] - 1]
@@ -140,20 +152,62 @@ def _extract_attributes(message: Message, data: bytes) -> int:
     text_start = len(data)
     while text_start and data[text_start - 1] != END_OF_VALUE:
         text_start -= 1
-    key, start = _SEED, 0
+    key, start = ~_SEED, 0
     for at in range(text_start):
         key = _mix(key, data[at])
         if data[at] == END_OF_NAME:
             _emit(message, key, ATTRIBUTE, start, at)
         elif data[at] == END_OF_VALUE:
             _emit(message, key, VALUE, start, at)
-            key, start = _SEED, at + 1
+            key, start = ~_SEED, at + 1
     return text_start
 
 
 @helper
+def _extract_unspaced(message: Message, data: bytes, start: int, rich: bool) -> int:
+    """Emit a run of Thai or the like by three and five characters; return where it ends."""
+    at, window = start, 0  # the last five characters, twelve bits each
+    while at < len(data):
+        point, character_type, end = _character(data, at)
+        if character_type != UNSPACED:
+            break
+        at = end
+        window = (window & 0xFFFFFFFFFFFF) << 12 | point & 0xFFF
+        if at - start >= 9:
+            _emit(message, _mix(_salt(_THREE), window & 0xFFFFFFFFF), WORD, at - 9, at)
+        if at - start >= 15 and rich:
+            _emit(message, _mix(_salt(_FIVE), window), RUN, at - 15, at)
+    if at - start < 9:
+        _emit(message, _mix(_salt(_THREE), window), WORD, start, at)
+    return at
+
+
+@helper
+def _read_word(message: Message, data: bytes, start: int, rich: bool) -> tuple[Any, int]:
+    """Return a word's key and end, having emitted its prefix or the shape of its digits."""
+    at, key, prefix, letters, digits = start, _SEED, _SEED, 0, 0
+    while at < len(data):
+        point, character_type, end = _character(data, at)
+        if character_type > INVISIBLE:
+            break
+        at = end
+        if character_type != INVISIBLE:
+            key = _mix(key, point)
+            letters += 1
+            digits += character_type == DIGIT
+            if letters == PREFIX_LETTERS:
+                prefix = key
+    if rich and digits:
+        shape = 2 * min(digits, LONGEST_NUMBER) + (digits < letters)
+        _emit(message, _mix(_salt(_SHAPE), shape), CUE, start, at)
+    elif rich and letters >= PREFIX_LETTERS:
+        _emit(message, _mix(_salt(_PREFIX), prefix), CUE, start, at)
+    return key, at
+
+
+@helper
 def extract(message: Message, data: bytes, rich: bool) -> None:
-    """Fill `message` from `encode`'s bytes. Without `rich`, only words are features."""
+    """Fill `message` from `encode`'s bytes. Cues and the longer runs need `rich`."""
     places = 64
     while places < 6 * len(data) and places < len(message.places):
         places *= 2
@@ -161,49 +215,34 @@ def extract(message: Message, data: bytes, rich: bool) -> None:
         message.places[place] = 0
     message.tally[0]["size"], message.tally[0]["mask"] = 0, places - 1
 
-    at = _extract_attributes(message, data)
-    previous, previous_start, previous_type = _SEED, -1, SPACE
+    at = text_start = _extract_attributes(message, data)
+    last, last_start, last_end, pair, pair_start = _SEED, -1, -1, _SEED, -1
+    tokens = syllables = 0  # in all, and in the run that the last token ends
     while at < len(data):
         start = at
         point, first_type, at = _character(data, at)
         if first_type in (SPACE, INVISIBLE, MARK) or (first_type == PUNCTUATION and not rich):
-            previous_type = SPACE
+            syllables = 0
+            continue
+        tokens += 1
+        syllables = syllables + 1 if first_type == SYLLABLE else 0
+        if first_type == UNSPACED:
+            at, last_start = _extract_unspaced(message, data, start, rich), -1
             continue
         key = _mix(_SEED, point)
-        if first_type == UNSPACED:
-            window = point & 0xFFF
-            while at < len(data):
-                point, next_type, end = _character(data, at)
-                if next_type != UNSPACED:
-                    break
-                at, key = end, _mix(key, point)
-                window = (window & 0xFFFFFFFFFFFF) << 12 | point & 0xFFF
-                if at - start >= 9:
-                    _emit(message, _mix(1, window & 0xFFFFFFFFF), WORD, at - 9, at)
-                if at - start >= 15 and rich:
-                    _emit(message, _mix(2, window), PAIR, at - 15, at)
-            if at - start < 9:
-                _emit(message, key, WORD, start, at)
-            previous_start, previous_type = -1, SPACE
-            continue
         if first_type in (LETTER, DIGIT):
-            letters, digits, prefix = 1, int(first_type == DIGIT), key
-            while at < len(data):
-                point, next_type, end = _character(data, at)
-                if next_type not in (LETTER, DIGIT, MARK, INVISIBLE):
-                    break
-                at = end
-                if next_type != INVISIBLE:
-                    key = _mix(key, point)
-                    letters += 1
-                    digits += next_type == DIGIT
-                    if letters <= PREFIX_LETTERS:
-                        prefix = key
-            if rich and digits:
-                _emit(message, _mix(3, 2 * min(digits, 12) + (digits < letters)), PIECE, start, at)
-            elif rich and letters >= PREFIX_LETTERS:
-                _emit(message, prefix, PIECE, start, at)
-        _emit(message, key, WORD, start, at)
-        if previous_start >= 0 and (rich or first_type == previous_type == SYLLABLE):
-            _emit(message, _mix(previous * _ODD, key), PAIR, previous_start, at)
-        previous, previous_start, previous_type = key, start, first_type
+            key, at = _read_word(message, data, start, rich)
+        _emit(message, key, CUE if first_type == PUNCTUATION else WORD, start, at)
+        if rich and tokens == 1:
+            _emit(message, _mix(_salt(_FIRST), key), CUE, start, at)
+        if rich and syllables >= 3:
+            _emit(message, _mix(pair * _ODD, key), RUN, pair_start, at)
+        if last_start >= 0 and (rich or syllables >= 2):
+            pair, pair_start = _mix(last * _ODD, key), last_start
+            _emit(message, pair, RUN if syllables >= 2 else CUE, pair_start, at)
+        last, last_start, last_end = key, start, at
+    if rich and last_start >= 0:
+        _emit(message, _mix(_salt(_LAST), last), CUE, last_start, last_end)
+    if rich and tokens:
+        half_octaves = int(math.log2((at - text_start) ** 2 + 0.5))
+        _emit(message, _mix(_salt(_LENGTH), half_octaves), CUE, at, at)

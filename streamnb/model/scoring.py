@@ -1,7 +1,7 @@
 """From counts to class probabilities.
 
-A class's score is a weighted sum of terms. The textbook model has the log prior and the
-log-likelihoods, with weight 1. The adaptive model has more terms and learns their weights.
+A class's score is a weighted sum of terms. The textbook model has the log prior and the two
+log-likelihoods, each with weight 1. The adaptive model has all, and mixing.py fits the weights.
 """
 
 import math
@@ -10,24 +10,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper
-from streamnb.model.counts import Counts, is_known
+from streamnb.model.compiler import helper, inlined
+from streamnb.model.counts import Counts, is_known, vocabulary
 from streamnb.model.features import TEXT_KINDS, VALUE, WORD, Message
+from streamnb.model.logarithm import quick_log
 
-PRIOR, ATTRIBUTES, LIKELIHOOD, COMPLEMENT, SHARE = range(5)
-TERMS = 5
+PRIOR, ATTRIBUTES, LIKELIHOOD, COMPLEMENT, SHARE, SUPPORT, CLASS_SIZE = range(7)
+TERMS = 7
 
-# Stands in for alpha = 0, so that a message that rules out every class still has an answer.
+# Brings the class-size term to about the range of the others.
+CLASS_SIZE_UNIT = 0.2
+# Stands in for a prior of zero.
 TINY = 1e-300
 
-SCORE = np.dtype([("terms", "f8", TERMS), ("probability", "f8"), ("spare", "f8")])
+SCORE = np.dtype([("terms", "f8", TERMS), ("sum", "f8"), ("probability", "f8")])
 MIX = np.dtype(
     [
         ("weights", "f8", TERMS),
         ("curvature", "f8", (TERMS, TERMS)),
+        # The rest is working space.
         ("factor", "f8", (TERMS, TERMS)),
         ("mean", "f8", TERMS),
         ("step", "f8", TERMS),
+        ("shrink", "f8"),
+        ("all_totals", "f8"),
     ]
 )
 
@@ -39,91 +45,165 @@ class Scores(NamedTuple):
     best_probabilities: NDArray[np.float64]
 
 
-def new_scores(max_classes: int, adaptive: bool) -> Scores:
-    mix = np.zeros(1, MIX)
-    mix["weights"] = [0.5, 1, 1, 1, 0] if adaptive else [1, 1, 1, 0, 0]
-    mix["curvature"] = 5 * np.eye(TERMS)
+def new_scores(max_classes: int) -> Scores:
     return Scores(
-        mix, np.zeros(max_classes, SCORE), np.zeros(max_classes, np.int64), np.zeros(max_classes)
+        mix=np.zeros(1, MIX),
+        classes=np.zeros(max_classes, SCORE),
+        best=np.zeros(max_classes, np.int64),
+        best_probabilities=np.zeros(max_classes),
     )
 
 
+@inlined
+def _row_weight(counts: Counts, row: int) -> tuple[float, float]:
+    """A text feature's count in all classes, and its say in the adaptive model.
+
+    The say grows with how much the feature keeps to one class, and slowly with its count.
+    """
+    entry = counts.rows[row]
+    total = squares = 0.0
+    for cell in range(entry["start"], entry["start"] + entry["size"]):
+        count = counts.cells[cell]["count"]
+        total += count
+        squares += count * count
+    purity = squares / (total * total)
+    total *= counts.head[0]["scale"]
+    return total, purity * math.sqrt(math.sqrt(1 + total))
+
+
+@inlined
+def _add_word(counts: Counts, scores: Scores, row: int, times: int) -> float:
+    head, entry = counts.head[0], counts.rows[row]
+    for cell in range(entry["start"], entry["start"] + entry["size"]):
+        ratio = math.log(counts.cells[cell]["count"] * head["scale"] + head["alpha"])
+        terms = scores.classes[counts.cells[cell]["label"]]["terms"]
+        terms[LIKELIHOOD] += times * (ratio - head["log_alpha"])
+    return times
+
+
+@inlined
+def _add_weighted(counts: Counts, scores: Scores, row: int) -> float:
+    """Add to the classes that have a cell how far their terms are from those that have none."""
+    head, entry = counts.head[0], counts.rows[row]
+    alpha, log_alpha, scale = head["alpha"], head["log_alpha"], head["scale"]
+    total, say = _row_weight(counts, row)
+    log_total, share = quick_log(total + alpha), say / (total + alpha)
+    support = share * math.sqrt(total + alpha)
+    for cell in range(entry["start"], entry["start"] + entry["size"]):
+        count = counts.cells[cell]["count"] * scale
+        terms = scores.classes[counts.cells[cell]["label"]]["terms"]
+        terms[LIKELIHOOD] += say * (quick_log(count + alpha) - log_alpha)
+        terms[COMPLEMENT] += say * (log_total - quick_log(total - count + alpha))
+        terms[SHARE] += share * count
+        terms[SUPPORT] += support * count
+    return say
+
+
 @helper
-def _score_attribute(counts: Counts, scores: Scores, attribute: int, value: int) -> None:
+def add_attribute(counts: Counts, scores: Scores, attribute: int, value: int) -> None:
     head = counts.head[0]
-    alpha = max(head["alpha"], TINY)
-    smoothing = alpha * max(1, np.int64(counts.notes[attribute]["link"]))
-    for row, prior, sign in ((value, alpha, 1.0), (attribute, smoothing, -1.0)):
+    values = max(1, np.int64(counts.notes[attribute]["link"]))
+    for row, smoothing, sign in ((value, 1, 1.0), (attribute, values, -1.0)):
         for label in range(head["classes"]):
-            scores.classes[label]["spare"] = prior
+            scores.classes[label]["sum"] = head["alpha"] * smoothing
         entry = counts.rows[row]
         for cell in range(entry["start"], entry["start"] + entry["size"]):
             count = counts.cells[cell]["count"] * head["scale"]
-            scores.classes[counts.cells[cell]["label"]]["spare"] += count
+            scores.classes[counts.cells[cell]["label"]]["sum"] += count
         for label in range(head["classes"]):
-            score = scores.classes[label]
-            score["terms"][ATTRIBUTES] += sign * math.log(score["spare"])
+            result = scores.classes[label]
+            result["terms"][ATTRIBUTES] += sign * math.log(result["sum"])
+
+
+@inlined
+def add_text(counts: Counts, scores: Scores, row: int, times: int) -> float:
+    """Add a known text feature's counts to the terms; return its say."""
+    if counts.head[0]["adaptive"]:
+        return _add_weighted(counts, scores, row)
+    return _add_word(counts, scores, row, times)
+
+
+@inlined
+def weigh_evidence(counts: Counts, scores: Scores, label: int, say: float) -> float:
+    """Finish a class's terms with its denominators; return their weighted sum, less the prior."""
+    head, mix, terms = counts.head[0], scores.mix[0], scores.classes[label]["terms"]
+    smoothing = head["alpha"] * max(1, vocabulary(counts))
+    total = counts.classes[label]["total"] * head["scale"]
+    if not head["adaptive"]:
+        return float(terms[ATTRIBUTES] + terms[LIKELIHOOD] - say * math.log(total + smoothing))
+    terms[LIKELIHOOD] -= say * quick_log(total + smoothing)
+    terms[COMPLEMENT] += say * quick_log(mix["all_totals"] - total + smoothing)
+    terms[CLASS_SIZE] = say * CLASS_SIZE_UNIT * quick_log(total + 1)
+    weighted: float = mix["weights"][ATTRIBUTES] * terms[ATTRIBUTES]
+    for term in range(LIKELIHOOD, TERMS):
+        terms[term] *= mix["shrink"]
+        weighted += mix["weights"][term] * terms[term]
+    return weighted
+
+
+@helper
+def _sum_terms(counts: Counts, scores: Scores, say: float, strangeness: float) -> None:
+    head, mix = counts.head[0], scores.mix[0]
+    mix["shrink"], mix["all_totals"] = 1 / math.sqrt(max(say, 1.0)), 0.0
+    for label in range(head["classes"]):
+        mix["all_totals"] += counts.classes[label]["total"] * head["scale"]
+    for label in range(head["classes"]):
+        result, prior = scores.classes[label], counts.classes[label]["prior"] * head["scale"]
+        result["sum"] = weigh_evidence(counts, scores, label, say)
+        if head["adaptive"]:
+            # The prior's weight is fitted on familiar messages; a strange one gets it in full.
+            log_prior = quick_log(prior + 1)
+            result["terms"][PRIOR] = (1 - strangeness) * log_prior
+            result["sum"] += (
+                mix["weights"][PRIOR] * result["terms"][PRIOR] + strangeness * log_prior
+            )
+        else:
+            result["sum"] += math.log(prior + TINY)
+
+
+@helper
+def _normalise(counts: Counts, scores: Scores) -> None:
+    classes = counts.head[0]["classes"]
+    highest = -math.inf
+    for label in range(classes):
+        if counts.classes[label]["examples"]:
+            highest = max(highest, scores.classes[label]["sum"])
+    total = 0.0
+    for label in range(classes):
+        result = scores.classes[label]
+        live = counts.classes[label]["examples"] > 0
+        result["probability"] = math.exp(result["sum"] - highest) if live else 0.0
+        total += result["probability"]
+    for label in range(classes):
+        scores.classes[label]["probability"] /= max(total, 1.0)
 
 
 @helper
 def score(counts: Counts, message: Message, scores: Scores) -> float:
     """Set each class's terms and probability; return the share of words never seen."""
     head = counts.head[0]
-    alpha, scale = max(head["alpha"], TINY), head["scale"]
-    everything = 0.0
     for label in range(head["classes"]):
-        everything += counts.classes[label]["total"] * scale
         for term in range(TERMS):
             scores.classes[label]["terms"][term] = 0.0
-    words = unseen = known = 0
-    log_alpha = math.log(alpha)
-    for i in range(message.tally[0]["size"]):
+    size = message.tally[0]["size"]
+    words = unseen_words = known = 0
+    say = 0.0
+    for i in range(size):
         feature = message.found[i]
-        words += feature["kind"] == WORD
-        if not is_known(counts, feature["row"]):
-            unseen += feature["kind"] == WORD
-        elif feature["kind"] == VALUE:
-            if is_known(counts, message.found[i - 1]["row"]):
-                _score_attribute(counts, scores, message.found[i - 1]["row"], feature["row"])
-        elif feature["kind"] < TEXT_KINDS:
-            times = 1 if head["adaptive"] else feature["times"]
-            known += times
-            entry = counts.rows[feature["row"]]
-            total = alpha
-            for cell in range(entry["start"], entry["start"] + entry["size"]):
-                total += counts.cells[cell]["count"] * scale
-            for cell in range(entry["start"], entry["start"] + entry["size"]):
-                count = counts.cells[cell]["count"] * scale
-                terms = scores.classes[counts.cells[cell]["label"]]["terms"]
-                terms[LIKELIHOOD] += times * (math.log(count + alpha) - log_alpha)
-                if head["adaptive"]:
-                    terms[COMPLEMENT] -= math.log(max(total - count, alpha) / total)
-                    terms[SHARE] += count / total
-    smoothing = alpha * max(1, head["known"][0] + head["known"][1] + head["known"][2])
-    shrink = 1 / math.sqrt(max(known, 1)) if head["adaptive"] else 1.0
-    highest = -math.inf
-    for label in range(head["classes"]):
-        of_class, result = counts.classes[label], scores.classes[label]
-        terms = result["terms"]
-        total = of_class["total"] * scale
-        terms[PRIOR] = math.log(of_class["prior"] * scale + (1.0 if head["adaptive"] else TINY))
-        terms[LIKELIHOOD] = (terms[LIKELIHOOD] - known * math.log(total + smoothing)) * shrink
-        rest = max(everything - total, 0.0) + smoothing
-        terms[COMPLEMENT] = (terms[COMPLEMENT] + known * math.log(rest)) * shrink
-        terms[SHARE] *= shrink
-        result["spare"] = 0.0 if of_class["examples"] else -math.inf
-        for term in range(TERMS):
-            result["spare"] += scores.mix[0]["weights"][term] * terms[term]
-        highest = max(highest, result["spare"])
-    total = 0.0
-    for label in range(head["classes"]):
-        result = scores.classes[label]
-        live = counts.classes[label]["examples"] > 0
-        result["probability"] = math.exp(result["spare"] - highest) if live else 0.0
-        total += result["probability"]
-    for label in range(head["classes"]):
-        scores.classes[label]["probability"] /= max(total, 1.0)
-    return unseen / max(words, 1)
+        row, kind = feature["row"], feature["kind"]
+        words += (kind == WORD) * feature["times"]
+        # The length, which comes last and has no span, says nothing on its own.
+        if not is_known(counts, row) or (not say and feature["start"] == feature["end"]):
+            unseen_words += (kind == WORD) * feature["times"]
+        elif kind < TEXT_KINDS:
+            known += 1
+            say += add_text(counts, scores, row, feature["times"])
+        elif kind == VALUE and is_known(counts, message.found[i - 1]["row"]):
+            known += 2
+            add_attribute(counts, scores, message.found[i - 1]["row"], row)
+    _sum_terms(counts, scores, say, (1 - known / max(size, 1)) ** 2)
+    _normalise(counts, scores)
+    return float(unseen_words / max(words, 1))
 
 
 @helper
@@ -148,31 +228,3 @@ def rank(counts: Counts, scores: Scores, top: int) -> None:
         if place < top:
             scores.best[place], scores.best_probabilities[place] = label, probability
             listed = min(top, listed + 1)
-
-
-@helper
-def fit_mix(counts: Counts, scores: Scores, truth: int) -> None:
-    """One Newton step on the log-loss of the label just scored."""
-    mix = scores.mix[0]
-    mean, step, curvature, factor = mix["mean"], mix["step"], mix["curvature"], mix["factor"]
-    for i in range(TERMS):
-        mean[i] = 0.0
-        for label in range(counts.head[0]["classes"]):
-            mean[i] += scores.classes[label]["probability"] * scores.classes[label]["terms"][i]
-        step[i] = scores.classes[truth]["terms"][i] - mean[i]
-    for i in range(TERMS):
-        for j in range(i + 1):
-            curvature[i, j] = 0.9995 * curvature[i, j] + step[i] * step[j] + (i == j) * 0.0025
-            value = curvature[i, j]
-            for k in range(j):
-                value -= factor[i, k] * factor[j, k]
-            factor[i, j] = math.sqrt(max(value, 1e-9)) if i == j else value / factor[j, j]
-    for i in range(TERMS):
-        for k in range(i):
-            step[i] -= factor[i, k] * step[k]
-        step[i] /= factor[i, i]
-    for i in range(TERMS - 1, -1, -1):
-        for k in range(i + 1, TERMS):
-            step[i] -= factor[k, i] * step[k]
-        step[i] /= factor[i, i]
-        mix["weights"][i] += step[i]

@@ -4,8 +4,17 @@ from typing import Literal
 
 import msgspec
 
+from streamnb.errors import StreamnbError
+
 # Raised whenever the same lessons would give other counts or probabilities.
 RULE_VERSION = 1
+
+_RANGES = (
+    ("alpha", 0, 10**9),
+    ("max_features", 1, 10**8),
+    ("max_classes", 1, 10**6),
+    ("half_life", 1, 10**15),
+)
 
 
 class ModelSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -15,3 +24,9 @@ class ModelSettings(msgspec.Struct, frozen=True, kw_only=True):
     max_classes: int = 1_000
     half_life: int | None = None  # in labels
     fade_on_drift: bool = True
+
+    def __post_init__(self) -> None:
+        for name, least, most in _RANGES:
+            value = getattr(self, name)
+            if value is not None and not least <= value <= most:
+                raise StreamnbError(f"{name} is {value}: set it between {least} and {most:,}")

@@ -1,11 +1,17 @@
 """The kernels that Python calls, one call for each thing done to a message."""
 
+import math
+
 from streamnb.model.compiler import kernel
 from streamnb.model.counts import Counts, add, has_room, look_up, subtract
 from streamnb.model.features import Message, extract
-from streamnb.model.scoring import Scores, fit_mix, rank, score
+from streamnb.model.mixing import fit_mix
+from streamnb.model.scoring import Scores, rank, score
 
-LEAST_WEIGHT = 0.1
+# The adaptive weight of a message that was already classified with certainty.
+LEAST_WEIGHT = 0.07
+# A message with more features than this counts for less in each, and one with fewer for more.
+USUAL_FEATURES = 40
 NO_ROOM = -1.0
 
 
@@ -23,13 +29,15 @@ def read(counts: Counts, message: Message, scores: Scores, data: bytes, top: int
 def learn(
     counts: Counts, message: Message, scores: Scores, data: bytes, label: int, force: bool
 ) -> float:
-    """Count the message just read; return its weight, or NO_ROOM and change nothing."""
+    """Count the message just read and return its weight, or change nothing and return NO_ROOM."""
     if not force and not has_room(counts, message):
         return NO_ROOM
     weight = 1.0
-    if counts.head[0]["adaptive"] and counts.classes[label]["examples"]:
-        weight -= (1 - LEAST_WEIGHT) * scores.classes[label]["probability"]
-        fit_mix(counts, scores, label)
+    if counts.head[0]["adaptive"]:
+        if counts.classes[label]["examples"]:
+            weight -= (1 - LEAST_WEIGHT) * scores.classes[label]["probability"]
+            fit_mix(counts, scores, label)
+        weight *= math.sqrt(USUAL_FEATURES / (message.tally[0]["size"] + 1))
     add(counts, message, data, label, weight)
     return weight
 
