@@ -2,7 +2,6 @@ import csv
 import io
 import os
 import threading
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -201,14 +200,12 @@ def test_a_pipe_is_read_as_it_comes(tmp_path, start):
     assert in_time == [True]
 
 
-@pytest.mark.skipif("STREAMNB_TEST_DATA" not in os.environ, reason="STREAMNB_TEST_DATA is not set")
 @pytest.mark.parametrize(
     ("raw", "clean"), [("SMSSpamCollection", "sms_spam"), ("waimai_10k.csv", "waimai_zh")]
 )
-def test_published_files_need_no_option(raw, clean):
-    folder = Path(os.environ["STREAMNB_TEST_DATA"])
+def test_published_files_need_no_option(data_dir, raw, clean):
     names = {"1": "positive", "0": "negative"}
-    published = read_rows(str(folder / "raw" / raw), need_labels=True)
+    published = read_rows(str(data_dir / "raw" / raw), need_labels=True)
     assert sorted((row.text, names.get(row.label, row.label)) for row in published) == sorted(
-        (row.text.strip(), row.label) for row in read_rows(str(folder / f"{clean}.jsonl"))
+        (row.text.strip(), row.label) for row in read_rows(str(data_dir / f"{clean}.jsonl"))
     )

@@ -7,6 +7,7 @@ import msgspec
 
 from streamnb.cli.files.layout import DEFAULT, Entry, FileError, Layout, excerpt, listing
 from streamnb.cli.files.lines import Line
+from streamnb.engine.decoding import spell
 
 
 def json_entries(
@@ -39,7 +40,7 @@ def _entry(number: int, record: dict[str, Any], layout: Layout) -> Entry:
     def scalar(name: str, value: object) -> str | None:
         if isinstance(value, dict | list):
             raise FileError(f"{excerpt(name)} must be a single value, not {excerpt(value)}", number)
-        return _spell(value)
+        return spell(value)
 
     def field(path: str) -> str | None:
         return scalar(path, _find(record, path))
@@ -69,7 +70,7 @@ def _entry(number: int, record: dict[str, Any], layout: Layout) -> Entry:
         "\n".join(texts) if texts else None,
         features,
         field(layout.label_field),
-        _spell(record.get("ts")),
+        spell(record.get("ts")),
         # Nobody asked for this field, so another program's use of the name is no error.
         source if isinstance(source, str) else None,
     )
@@ -82,11 +83,3 @@ def _find(record: dict[str, Any], path: str) -> object:
     for step in path.split("."):
         value = value.get(step) if isinstance(value, dict) else None
     return value
-
-
-def _spell(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return msgspec.json.encode(value).decode()

@@ -1,0 +1,73 @@
+"""`streamnb send`: a file's rows, as messages."""
+
+import click
+
+from streamnb.cli.files.source import Source, with_source
+from streamnb.cli.messages import row_check
+from streamnb.cli.options import with_settings
+from streamnb.cli.publishing import connected, open_sender, paced, send_rows
+from streamnb.cli.terminal import count, say, warn
+from streamnb.engine.settings import KAFKA_KEY
+from streamnb.errors import StreamnbError
+from streamnb.service.settings import Settings
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--feedback-delay",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Send each label as feedback, N messages after its own.",
+)
+@click.option("--no-labels", is_flag=True, help="Leave the labels out, so that nothing is learnt.")
+@click.option(
+    "--rate",
+    type=click.FloatRange(0.001),
+    metavar="N",
+    help="Messages a second.  [default: as fast as possible]",
+)
+@with_settings("name", "kafka", "topics", "fields")
+@with_source
+def command(
+    settings: Settings,
+    file: Source,
+    feedback_delay: int | None,
+    no_labels: bool,
+    rate: float | None,
+) -> None:
+    """Publish a file's rows as messages.
+
+    FILE is JSON Lines, CSV or TSV, or - for standard input. A row's label travels in its message,
+    which is predicted first and learnt after.
+    """
+    if no_labels and feedback_delay is not None:
+        raise click.UsageError("--no-labels leaves nothing for --feedback-delay to send.")
+    if settings.message_format == "text" and not no_labels:
+        if settings.id_field == KAFKA_KEY:
+            feedback_delay = feedback_delay or 0
+        elif feedback_delay is None:
+            warn(f"plain-text messages carry no label; --id-field {KAFKA_KEY} sends it as feedback")
+            no_labels = True
+        else:
+            raise StreamnbError(
+                "feedback cannot find a plain-text message with no id; give this command and the"
+                f" service --id-field {KAFKA_KEY}"
+            )
+    rows, total = file.checked_rows(row_check(settings), need_labels=False)
+    if no_labels:
+        rows = (row._replace(label=None) for row in rows)
+    messages, feedback = settings.topics.messages, settings.topics.feedback
+    topics = [messages] if feedback_delay is None else [messages, feedback]
+    with connected(settings) as transport, open_sender(transport, settings, *topics) as sender:
+        sent = send_rows(
+            sender, paced(rows, rate), total, lambda row: sender.message(row, feedback_delay)
+        )
+    labels = (
+        f", {sender.labels:,} of them with a label"
+        if feedback_delay is None
+        else f", and {count(sender.labels, 'label')} to {feedback}"
+    )
+    say(f"Sent {count(sent, 'message')} to {messages}{labels}.")
+    if not sender.labels and feedback_delay:
+        warn("no row has a label; name the field that holds them with --label-field")
