@@ -35,19 +35,17 @@ class _Incident(msgspec.Struct):
     usual_errors: float = 0.0
     recovered_below: float = 0.0
     faded: float = 1.0
+    faded_at_errors: float = 0.0
     wrong_since_review: int = 0
 
-    def fade_for(self, errors: float) -> float:
-        """The fading, from the start of the incident, that an error rate calls for."""
+    def fade(self, errors: float) -> float | None:
+        """The further fading that an error rate calls for, if it is a break and a new high."""
         share = (1 - errors) / (1 - self.usual_errors)
-        return max(share**FADE_POWER, DEEPEST_FADE) if share < BREAK_SHARE else 1.0
-
-    def deepen(self, errors: float) -> float | None:
-        wanted = self.fade_for(errors)
-        if wanted > self.faded / 2:
+        if share >= BREAK_SHARE or errors < self.faded_at_errors + LEAST_RISE:
             return None
-        factor, self.faded = wanted / self.faded, wanted
-        return factor
+        before, self.faded = self.faded, max(self.faded * share**FADE_POWER, DEEPEST_FADE)
+        self.faded_at_errors = errors
+        return self.faded / before if self.faded < before else None
 
 
 class ErrorDrift:
@@ -104,10 +102,9 @@ class ErrorDrift:
         incident = self._incident
         self.began_incident = not incident.labels_left or before < incident.recovered_below
         if not self.began_incident:
-            return incident.deepen(unmended)
+            return incident.fade(unmended)
         incident = self._incident = _Incident(INCIDENT_LABELS, before, (before + after) / 2)
-        incident.faded = incident.fade_for(unmended)
-        return incident.faded
+        return incident.fade(unmended) or 1.0
 
     def _review(self) -> float | None:
         incident = self._incident
@@ -117,7 +114,7 @@ class ErrorDrift:
             return None
         errors, incident.wrong_since_review = incident.wrong_since_review / REVIEW_LABELS, 0
         self.began_incident = False
-        return incident.deepen(errors)
+        return incident.fade(errors)
 
 
 def _change_point(outcomes: bytearray) -> tuple[int, float, float]:

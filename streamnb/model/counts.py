@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper, inlined
+from streamnb.model.compiler import helper, inlined, prefetch
 from streamnb.model.features import ATTRIBUTE, CUE, RUN, TEXT_KINDS, VALUE, WORD, Message
 
 CELLS_PER_FEATURE = 4
@@ -86,10 +86,15 @@ def vocabulary(counts: Counts) -> int:
 
 
 @inlined
+def _home(counts: Counts, key: Any) -> int:
+    return int(np.int64(key >> np.uint64(32)) & counts.head[0]["mask"])
+
+
+@inlined
 def find(counts: Counts, key: Any) -> int:
     """The row of a key, or -1."""
     mask = counts.head[0]["mask"]
-    place = np.int64(key >> np.uint64(32)) & mask
+    place = _home(counts, key)
     row: int = counts.places[place] - 1
     while row >= 0 and counts.rows[row]["key"] != key:
         place = (place + 1) & mask
@@ -100,7 +105,7 @@ def find(counts: Counts, key: Any) -> int:
 @inlined
 def _enter(counts: Counts, row: int) -> None:
     mask = counts.head[0]["mask"]
-    place = np.int64(counts.rows[row]["key"] >> np.uint64(32)) & mask
+    place = _home(counts, counts.rows[row]["key"])
     while counts.places[place]:
         place = (place + 1) & mask
     counts.places[place] = row + 1
@@ -122,8 +127,15 @@ def reindex(counts: Counts, rows_to_come: int) -> None:
 
 @helper
 def look_up(counts: Counts, message: Message) -> None:
-    for i in range(message.tally[0]["size"]):
-        message.found[i]["row"] = find(counts, message.found[i]["key"])
+    """Find each feature's row. A large model is mostly out of cache, so the waits overlap."""
+    size = message.tally[0]["size"]
+    for i in range(size):
+        prefetch(counts.places, _home(counts, message.found[i]["key"]))
+    for i in range(size):
+        prefetch(counts.rows, max(0, counts.places[_home(counts, message.found[i]["key"])] - 1))
+    for i in range(size):
+        row = message.found[i]["row"] = find(counts, message.found[i]["key"])
+        prefetch(counts.cells, counts.rows[max(0, row)]["start"])
 
 
 @inlined
