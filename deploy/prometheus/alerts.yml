@@ -1,0 +1,131 @@
+# Each alert has an entry in docs/runbook.md, and a firing and a silent case in alerts_test.yml.
+groups:
+  - name: streamnb-model
+    rules:
+      - alert: StreamnbAccuracyFalling
+        expr: |
+          max by (name) (streamnb_accuracy_ratio)
+            < avg_over_time(max by (name) (streamnb_accuracy_ratio)[1d:5m]) - 0.05
+          and max by (name) (streamnb_scored_labels) >= 200
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: accuracy is over 5 points below its average for the day."
+          runbook: docs/runbook.md#streamnbaccuracyfalling
+
+      - alert: StreamnbBelowBaseline
+        expr: |
+          max by (name) (streamnb_accuracy_ratio) < max by (name) (streamnb_baseline_accuracy_ratio)
+          and max by (name) (streamnb_scored_labels) >= 200
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: always giving the commonest label would be more accurate."
+          runbook: docs/runbook.md#streamnbbelowbaseline
+
+      - alert: StreamnbDrift
+        expr: sum by (name) (increase(streamnb_drift_events_total{kind="errors"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: errors have risen."
+          runbook: docs/runbook.md#streamnbdrift
+
+      - alert: StreamnbInputDrift
+        expr: sum by (name, kind) (increase(streamnb_drift_events_total{kind!="errors"}[15m])) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.name }}: the messages have changed ({{ $labels.kind }})."
+          runbook: docs/runbook.md#streamnbinputdrift
+
+  - name: streamnb-feedback
+    rules:
+      - alert: StreamnbFeedbackStopped
+        expr: |
+          sum by (name) (increase(streamnb_lessons_total{origin=~"feedback|message"}[1h])) == 0
+          and sum by (name) (increase(streamnb_lessons_total{origin=~"feedback|message"}[1d])) > 0
+          and sum by (name) (increase(streamnb_messages_total[1h])) >= 100
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: messages are coming, but no label has for an hour."
+          runbook: docs/runbook.md#streamnbfeedbackstopped
+
+      # A label with the wrong id waits out the whole feedback window before it expires, so a
+      # growing queue is the early sign.
+      - alert: StreamnbFeedbackNotJoining
+        expr: |
+          max by (name) (streamnb_labels_waiting)
+            - min_over_time(max by (name) (streamnb_labels_waiting)[30m:1m])
+            + sum by (name) (increase(streamnb_feedback_total{outcome="expired"}[30m]))
+          > 20 + 0.1 * sum by (name) (increase(streamnb_lessons_total{origin="feedback"}[30m]))
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: labels are not finding their messages."
+          runbook: docs/runbook.md#streamnbfeedbacknotjoining
+
+  - name: streamnb-service
+    rules:
+      - alert: StreamnbLagGrowing
+        expr: |
+          sum by (name, input) (streamnb_lag_records) > 1000
+          and sum by (name, input) (streamnb_lag_records)
+            > sum by (name, input) (streamnb_lag_records offset 5m)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: falling further behind on {{ $labels.input }}."
+          runbook: docs/runbook.md#streamnblaggrowing
+
+      - alert: StreamnbDeadLetters
+        expr: sum by (name, reason) (increase(streamnb_dead_letters_total[10m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: records were dead-lettered as {{ $labels.reason }}."
+          runbook: docs/runbook.md#streamnbdeadletters
+
+      # A model that has not changed needs no new checkpoint, however old the last one is.
+      - alert: StreamnbCheckpointStale
+        expr: |
+          streamnb_model_version > 0
+          unless streamnb_model_version == streamnb_checkpoint_model_version
+          unless time() - streamnb_checkpoint_timestamp_seconds < 600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: {{ $labels.instance }} is not saving its model."
+          runbook: docs/runbook.md#streamnbcheckpointstale
+
+      # Workers that are gone leave no series, so names are remembered for a day. After that, or
+      # if no worker was ever scraped, the alert has no name.
+      - alert: StreamnbNoLearner
+        expr: |
+          (
+            group by (name) (last_over_time(streamnb_learner[1d]))
+            unless group by (name) (streamnb_learner == 1 and streamnb_ready == 1)
+          )
+          or absent_over_time(streamnb_learner[1d])
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ or $labels.name \"streamnb\" }}: no worker is learning."
+          runbook: docs/runbook.md#streamnbnolearner
+
+      - alert: StreamnbWorkerNotReady
+        expr: avg_over_time(streamnb_ready[5m]) < 0.5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: {{ $labels.instance }} is mostly not predicting."
+          runbook: docs/runbook.md#streamnbworkernotready

@@ -1,0 +1,108 @@
+"""docker-compose.yml and the Dockerfile, as far as they can be checked with no Docker engine."""
+
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import yaml
+
+from streamnb.cli.options import SETTINGS
+from streamnb.transport.broker.jars import PINNED
+from tests.deploy.programs import DEPLOY, DOCKERFILE, ROOT, compose_services
+from tests.support.kafka import QUICK_TIMEOUTS
+
+
+@pytest.fixture(scope="module")
+def services():
+    return compose_services("*")
+
+
+def test_up_starts_four_services_and_the_demo_profile_adds_traffic():
+    assert set(compose_services()) == {"kafka", "streamnb", "prometheus", "grafana"}
+    assert set(compose_services("demo")) - set(compose_services()) == {"traffic"}
+
+
+def test_every_published_port_is_on_loopback(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port.get("host_ip") for port in ports} == {"127.0.0.1"}
+
+
+def test_images_are_pinned_and_kafka_is_the_tested_version(services):
+    images = [service["image"] for service in services.values() if "image" in service]
+    for image in [*images, re.search(r"^FROM (\S+)", DOCKERFILE, re.M)[1]]:
+        assert re.search(r":v?\d+\.\d+\.\d+", image)
+    assert f"org.apache.kafka:kafka_2.13:{services['kafka']['image'].split(':')[1]}" in PINNED
+
+
+def test_nothing_stops_the_service_from_scaling(services):
+    service = services["streamnb"]
+    assert "container_name" not in service
+    assert not any(port.get("published") for port in service["ports"])
+    [state] = service["volumes"]
+    assert state["type"] == "volume"
+    assert state["target"] in service["entrypoint"]
+
+
+def test_containers_address_each_other_by_service_name(services):
+    kafka = services["streamnb"]["environment"]["STREAMNB_BOOTSTRAP_SERVERS"]
+    assert kafka.startswith("kafka:")
+    assert f"://{kafka}" in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+    assert services["tests"]["environment"]["STREAMNB_TEST_BOOTSTRAP_SERVERS"] == kafka
+    assert kafka in services["traffic"]["command"]
+
+    [job] = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    [lookup] = job["dns_sd_configs"]
+    assert lookup["names"] == ["streamnb"]
+    assert f"STREAMNB_METRICS_PORT={lookup['port']}" in DOCKERFILE
+
+    [source] = yaml.safe_load((DEPLOY / "grafana/datasources.yml").read_text())["datasources"]
+    assert source["url"] == f"http://prometheus:{services['prometheus']['ports'][0]['target']}"
+
+
+def test_the_broker_allows_the_timeouts_that_the_suite_uses(services):
+    environment = services["kafka"]["environment"]
+    for key, value in QUICK_TIMEOUTS.items():
+        assert environment["KAFKA_" + key.upper().replace(".", "_")] == str(value)
+
+
+def test_grafana_opens_on_the_provisioned_dashboard(services):
+    grafana = services["grafana"]
+    mounted = {volume["target"]: Path(volume["source"]) for volume in grafana["volumes"]}
+    home = grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
+    assert mounted[home] == DEPLOY / "grafana/dashboard.json"
+    [provider] = yaml.safe_load((DEPLOY / "grafana/providers.yml").read_text())["providers"]
+    assert Path(home).parent == Path(provider["options"]["path"])
+
+
+def test_every_file_stage_and_setting_that_is_named_exists(services):
+    for service in services.values():
+        for volume in service.get("volumes", []):
+            assert volume["type"] == "volume" or Path(volume["source"]).exists()
+        if "build" in service:
+            assert f" AS {service['build']['target']}\n" in DOCKERFILE
+    for sources in re.findall(r"^COPY (?:--\S+ )?(.+) \S+$", DOCKERFILE, re.M):
+        assert all((ROOT / source).exists() for source in sources.split())
+    text = DOCKERFILE + " ".join(services["streamnb"]["environment"])
+    assert {name.lower() for name in re.findall(r"STREAMNB_(\w+)", text)} <= set(SETTINGS)
+
+
+def test_a_restarted_replica_takes_up_the_directory_that_was_left(tmp_path):
+    with ExitStack() as cleanup:
+
+        def start():
+            report = ["sh", "-c", 'echo "$STREAMNB_STATE_DIR"; exec cat']
+            command = [sys.executable, DEPLOY / "replica.py", tmp_path, *report]
+            replica = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            return cleanup.enter_context(replica)
+
+        def directory(replica):
+            return Path(replica.stdout.readline().decode().strip())
+
+        replicas = {directory(replica): replica for replica in [start(), start(), start()]}
+        assert set(replicas) == {tmp_path / number for number in "123"}
+        replicas[tmp_path / "2"].kill()
+        replicas[tmp_path / "2"].wait()
+        assert directory(start()) == tmp_path / "2"

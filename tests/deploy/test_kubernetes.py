@@ -1,0 +1,51 @@
+import re
+import shutil
+import tomllib
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from streamnb.cli.options import SETTINGS
+from tests.deploy.programs import DEPLOY, DOCKERFILE, ROOT, run
+
+
+@pytest.fixture(scope="module")
+def objects():
+    built = yaml.safe_load_all(run("kustomize", "build", DEPLOY / "kubernetes"))
+    return {each["kind"]: each for each in built}
+
+
+def test_the_base_builds_into_objects_that_fit_the_kubernetes_schema(objects):
+    assert set(objects) == {"ConfigMap", "Service", "StatefulSet"}
+    for each in objects.values():
+        kubernetes_validate.validate(each, "1.33", strict=True)
+
+
+def test_the_config_map_holds_real_settings_and_no_secret(objects):
+    for variable in objects["ConfigMap"]["data"]:
+        assert not SETTINGS[variable.removeprefix("STREAMNB_").lower()].metadata.get("secret")
+
+
+def test_the_pod_agrees_with_the_service_and_the_image(objects):
+    template = objects["StatefulSet"]["spec"]["template"]
+    [container] = template["spec"]["containers"]
+    assert objects["Service"]["spec"]["selector"] == template["metadata"]["labels"]
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert container["image"] == f"streamnb:{version}"
+
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    assert f"STREAMNB_STATE_DIR={mounts['state']} " in DOCKERFILE
+    assert f"STREAMNB_METRICS_PORT={container['ports'][0]['containerPort']}" in DOCKERFILE
+    assert f"USER {template['spec']['securityContext']['runAsUser']}:" in DOCKERFILE
+
+
+def test_the_overlay_in_the_manual_builds(tmp_path):
+    [overlay] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.S)
+    shutil.copytree(DEPLOY / "kubernetes", tmp_path / "kubernetes")
+    (tmp_path / "production").mkdir()
+    (tmp_path / "production/kustomization.yaml").write_text(overlay)
+    built = run("kustomize", "build", tmp_path / "production")
+    assert "image: registry.example.com/streamnb:" in built
+    assert "STREAMNB_NAME: tickets" in built
+    assert {name.lower() for name in re.findall(r"STREAMNB_(\w+)", built)} <= set(SETTINGS)
