@@ -26,7 +26,7 @@ _DEFAULT_FILE = Path("streamnb.toml")
 Command = Callable[..., None]
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[timedelta]):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -106,14 +106,14 @@ def _option(setting: Field[Any], hidden: bool) -> Callable[[Command], Command]:
     )
 
 
-def _value_type(setting: Field[Any]) -> click.ParamType:
+def _value_type(setting: Field[Any]) -> click.ParamType[Any]:
     kind: Any = setting.type
     if get_origin(kind) in (Union, UnionType):
         kind = get_args(kind)[0]
     if get_origin(kind) is Literal:
         return _Choice(get_args(kind), case_sensitive=False)
     low, high = setting.metadata.get("min"), setting.metadata.get("max")
-    types: dict[Any, click.ParamType] = {
+    types: dict[Any, click.ParamType[Any]] = {
         bool: click.BOOL,
         int: click.IntRange(low, high),
         float: _Number(low, high),

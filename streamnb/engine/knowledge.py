@@ -1,0 +1,167 @@
+"""All that follows from the lessons log: the model, each id's standing, the scores and drift.
+
+It is a pure function of the plan and the lessons, which is why replicas agree.
+"""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import msgspec
+from numpy.typing import NDArray
+
+from streamnb.engine.drift import ErrorDrift
+from streamnb.engine.ledger import Ledger, Standing
+from streamnb.engine.lessons import Lesson, Plan, Served
+from streamnb.errors import StreamnbError
+from streamnb.model.bayes import NaiveBayes
+from streamnb.model.settings import RULE_VERSION
+
+Outcome = Literal["learned", "corrected", "taken_back", "repeated", "stale", "refused"]
+Arrays = Mapping[str, NDArray[Any]]
+# What was predicted, what was true, and the probabilities that were served for each.
+Score = tuple[str | None, str, float, float]
+
+
+class State(msgspec.Struct, kw_only=True):
+    """Knowledge as a checkpoint holds it, beside the model's arrays."""
+
+    plan: Plan
+    sequence: int
+    version: int
+    retracted: int
+    scores: list[Score]
+    drift: dict[str, Any]
+    drift_events: int
+    last_drift_time: int | None
+    model: dict[str, Any]
+
+
+class Knowledge:
+    def __init__(
+        self, plan: Plan, ledger: Ledger, quality_window: int, model: NaiveBayes | None = None
+    ) -> None:
+        check_rule(plan)
+        self.plan = plan
+        self.ledger = ledger
+        self.model = model or NaiveBayes(plan.settings)
+        self.examples = sum(self.model.examples.values())
+        self.sequence = 0
+        self.version = 0
+        self.scores: deque[Score] = deque(maxlen=quality_window)
+        self.drift_events = 0
+        self.last_drift_time: int | None = None
+        self._drift = ErrorDrift()
+        self._fades = plan.settings.fade_on_drift and plan.settings.model == "adaptive"
+        self._retracted = 0
+
+    def follow(self, lessons: Sequence[Lesson]) -> None:
+        """Apply lessons read from the log, skipping those already applied."""
+        new = [lesson for lesson in lessons if lesson.sequence > self.sequence]
+        self.ledger.load({lesson.id for lesson in new})
+        for lesson in new:
+            self.apply(lesson)
+        self.ledger.flush()
+
+    def pass_plan(self, sequence: int) -> None:
+        """Step over a plan's entry in the log: ours, or one that ours replaced."""
+        self.sequence = sequence
+        if sequence == self.plan.sequence:
+            self.version = self.plan.version
+
+    def apply(self, lesson: Lesson) -> Outcome:
+        """The ledger must have loaded the lesson's id."""
+        self.sequence = lesson.sequence
+        standing = self.ledger.standings.get(lesson.id) or Standing(
+            lesson.text or "", lesson.features
+        )
+        standing.served = standing.served or lesson.served
+        self.ledger.put(lesson.sequence, lesson.id, standing)
+        if self.plan.retractions and self.plan.retracts(lesson):
+            self._retracted += 1
+            standing.scored |= lesson.origin == "assumed"  # or it would be assumed again
+            return "refused"
+        label, rank = lesson.label, lesson.rank
+        if label is not None and not self.model.accepts(label):
+            return "refused"
+        stale = rank < standing.rank
+        if lesson.served and not standing.scored and not lesson.deferred:
+            truth = standing.label if stale else label
+            standing.scored = truth is not None or lesson.origin == "assumed"
+            if truth is not None:
+                self._score(lesson, lesson.served, truth)
+        if stale:
+            return "stale"
+        standing.rank, standing.source, standing.lesson = rank, lesson.source, lesson.sequence
+        return "repeated" if label == standing.label else self._change(standing, lesson)
+
+    def _change(self, standing: Standing, lesson: Lesson) -> Outcome:
+        self.version += 1
+        old, standing.label = standing.label, lesson.label
+        if old is not None:
+            self.model.unlearn(standing.text, standing.features, old, standing.receipt)
+            self.examples -= 1
+        if lesson.label is None:
+            return "taken_back"
+        standing.text, standing.features = lesson.text or "", lesson.features
+        standing.receipt = self.model.learn(standing.text, standing.features, lesson.label)
+        self.examples += 1
+        return "learned" if old is None else "corrected"
+
+    def _score(self, lesson: Lesson, served: Served, truth: str) -> None:
+        predicted = served.label
+        confidence = 0.0 if predicted is None else served.probabilities[predicted]
+        of_truth = confidence if predicted == truth else served.probability(truth)
+        self.scores.append((predicted, truth, confidence, of_truth))
+        if self._retracted and served.version < self.plan.version:
+            # Errors that retracted lessons caused are no reason to fade the counts that remain.
+            predicted = next(
+                iter(self.model.predict(lesson.text or "", lesson.features, 1)[0]), None
+            )
+        factor = self._drift.observe(predicted != truth)
+        if factor is not None:
+            self.drift_events += 1
+            self.last_drift_time = lesson.time
+            if self._fades and factor < 1:
+                self.model.fade(factor)
+
+    def snapshot(self) -> tuple[State, Arrays]:
+        """Copies, which another thread may write out. Saves the ledger to match."""
+        self.ledger.save(self.plan, self.sequence)
+        model, arrays = self.model.snapshot()
+        state = State(
+            plan=self.plan,
+            sequence=self.sequence,
+            version=self.version,
+            retracted=self._retracted,
+            scores=list(self.scores),
+            drift=self._drift.snapshot(),
+            drift_events=self.drift_events,
+            last_drift_time=self.last_drift_time,
+            model=model,
+        )
+        return state, arrays
+
+    @classmethod
+    def restore(cls, state: State, arrays: Arrays, ledger: Ledger, quality_window: int) -> Self:
+        knowledge = cls(state.plan, ledger, quality_window, restore_model(state, arrays))
+        knowledge.sequence, knowledge.version = state.sequence, state.version
+        knowledge.scores.extend(state.scores)
+        knowledge.drift_events = state.drift_events
+        knowledge.last_drift_time = state.last_drift_time
+        knowledge._drift = ErrorDrift.restore(state.drift)
+        knowledge._retracted = state.retracted
+        return knowledge
+
+
+def restore_model(state: State, arrays: Arrays) -> NaiveBayes:
+    check_rule(state.plan)
+    return NaiveBayes.restore(state.plan.settings, state.model, arrays)
+
+
+def check_rule(plan: Plan) -> None:
+    if plan.rule > RULE_VERSION:
+        raise StreamnbError(
+            f"the model follows learning rule {plan.rule}, and this release knows up to "
+            f"{RULE_VERSION}; upgrade streamnb"
+        )

@@ -1,0 +1,50 @@
+"""What the engine gives back: the records of one transaction, and what to count once it commits."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from streamnb.engine.dead_letters import Original, Reason
+from streamnb.engine.lessons import Lesson, Plan
+from streamnb.engine.seen import Entry
+from streamnb.wire import Outgoing
+
+
+class SizeLimits(NamedTuple):
+    """The largest record, in bytes, that each output takes."""
+
+    prediction: int = 1_048_576
+    dead_letter: int = 1_048_576
+    internal: int = 4_194_304
+
+    @property
+    def stored_original(self) -> int:
+        """A record kept inside an internal one must leave room for the rest."""
+        return min(self.dead_letter, self.internal // 2)
+
+
+# A served message's time, predicted label, confidence, and share of never-seen words.
+Observation = tuple[int, str | None, float, float]
+
+
+@dataclass
+class Output:
+    predictions: list[Outgoing] = field(default_factory=list)
+    dead_letters: list[Outgoing] = field(default_factory=list)
+    lessons: list[Lesson] = field(default_factory=list)
+    plans: list[Plan] = field(default_factory=list)
+    seen: list[Entry | msgspec.Raw] = field(default_factory=list)
+
+    observations: list[Observation] = field(default_factory=list)
+    uncertain: int = 0
+    tombstones: int = 0
+    feedback: Counter[str] = field(default_factory=Counter)  # by outcome
+    reasons: Counter[Reason] = field(default_factory=Counter)
+    label_delays: list[int] = field(default_factory=list)
+    drift_events: int = 0
+
+    def reject(self, original: Original, reason: Reason, detail: str) -> None:
+        self.dead_letters.append(original.dead_letter(reason, detail))
+        self.reasons[reason] += 1

@@ -1,0 +1,62 @@
+"""One prediction record for each message."""
+
+import msgspec
+
+from streamnb.engine.dead_letters import UnusableError, stored_size
+from streamnb.engine.decoding import Message
+from streamnb.engine.knowledge import Knowledge
+from streamnb.engine.lessons import Served
+from streamnb.engine.output import Output
+from streamnb.engine.settings import EngineSettings
+
+# Under this size, a key and headers are not what makes a prediction too large for its topic.
+_ORDINARY_ENVELOPE = 2_048
+
+
+class Evidence(msgspec.Struct, gc=False):
+    feature: str
+    weight: float
+
+
+class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    label: str | None
+    confidence: float
+    probabilities: dict[str, float]
+    model_version: int
+    uncertain: bool
+    explanation: list[Evidence] | None = None
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Predictor:
+    def __init__(self, settings: EngineSettings, size_limit: int) -> None:
+        self._settings = settings
+        self._size_limit = size_limit
+
+    def serve(self, message: Message, knowledge: Knowledge, output: Output) -> Served:
+        settings, model, record = self._settings, knowledge.model, message.record
+        probabilities, classes, unseen = model.predict(
+            message.text, message.features, settings.top_classes
+        )
+        label = next(iter(probabilities), None)
+        confidence = 0.0 if label is None else probabilities[label]
+        warm = classes > 1 and knowledge.examples >= settings.warm_up
+        uncertain = not warm or confidence < settings.min_confidence
+        prediction = Prediction(
+            message.id, label, confidence, probabilities, knowledge.version, uncertain
+        )
+        if settings.explain:
+            evidence = model.explain(message.text, message.features, settings.explain)
+            prediction.explanation = [Evidence(*pair) for pair in evidence]
+        value = _encode(prediction)
+        if record.headers or (record.key and len(record.key) > _ORDINARY_ENVELOPE):
+            envelope = stored_size(record.key, b"", record.headers)
+            if envelope > _ORDINARY_ENVELOPE and envelope + len(value) > self._size_limit:
+                raise UnusableError("record_too_large", "no room for the key and headers in output")
+        output.predictions.append((record.key, value, record.headers))
+        output.observations.append((message.time, label if warm else None, confidence, unseen))
+        output.uncertain += uncertain
+        return Served(probabilities, classes, knowledge.version)

@@ -1,0 +1,146 @@
+"""The worker's loop, and its one way to recover: drop everything, and restore as at the start."""
+
+import logging
+import sqlite3
+import threading
+import time
+from concurrent.futures import Executor, ThreadPoolExecutor
+
+import msgspec
+
+from streamnb.engine.database import delete_database
+from streamnb.errors import TransientError
+from streamnb.model.bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
+from streamnb.service.checkpointer import Checkpointer
+from streamnb.service.groups import Groups
+from streamnb.service.monitor import Monitor
+from streamnb.service.settings import Settings
+from streamnb.service.shift import Shift
+from streamnb.service.site import Site
+from streamnb.service.state_directory import StateDirectory
+from streamnb.service.timing import Clock, Every
+from streamnb.service.topics import check_topics, prepare_topics
+from streamnb.transport.base import OffsetGoneError, Transport
+
+_FIRST_PAUSE, _LONGEST_PAUSE, _CALM = 0.1, 3.0, 10.0
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Raises `StreamnbError` for what no retry can mend. Use it from one thread."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        transport: Transport,
+        directory: StateDirectory,
+        monitor: Monitor,
+        clock: Clock = time.time,
+        executor: Executor | None = None,
+    ) -> None:
+        cluster_id = transport.cluster_id()
+        limits = prepare_topics(settings, transport)
+        # The first model compiles the kernels. No group should have to wait for that.
+        NaiveBayes(ModelSettings(max_features=100, max_classes=2))
+        self.shift: Shift | None = None
+        self._site = Site(settings, transport, directory, cluster_id, limits, clock)
+        self._monitor = monitor
+        executor = executor or ThreadPoolExecutor(1, "checkpoint")
+        self._checkpointer = Checkpointer(settings, cluster_id, clock, executor)
+        self._groups: Groups | None = None
+        self._topics_timer = Every(60.0)
+        self._topics_timer.due(clock())
+        self._pause, self._failed_at = 0.0, float("-inf")
+
+    def run(self, stop: threading.Event) -> None:
+        """Work until `stop` is set, and then take a last checkpoint."""
+        while not stop.is_set():
+            if pause := self.step():
+                stop.wait(pause)
+        if self.shift:
+            try:
+                self._checkpointer.save_now(self.shift.replica)
+            except sqlite3.OperationalError as error:
+                log.error("cannot take a last checkpoint: %s. Nothing is lost", error)
+
+    def step(self) -> float:
+        """One turn of the loop. Returns how long to pause before the next."""
+        try:
+            self._work()
+        except (TransientError, OffsetGoneError) as error:
+            # Restoring finds out whether deleted offsets lost anything, and stops if so.
+            log.warning("restoring from the last commit: %s", error)
+            return self._drop_shift()
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            return self._after_storage_fault(error)
+        return 0.0
+
+    def close(self) -> None:
+        self._checkpointer.wait()
+        self._end_shift()
+        self._leave_groups()
+
+    def _work(self) -> None:
+        site = self._site
+        if self._groups is None:
+            if site.directory.is_full():
+                raise sqlite3.OperationalError("the disk is full")
+            self._groups = Groups(site)
+        try:
+            self._groups.poll(site.clock())
+        except TransientError:
+            self._leave_groups()
+            raise
+        if self._topics_timer.due(site.clock()):
+            check_topics(site.settings, site.transport)
+        if self.shift is None:
+            self._checkpointer.wait()
+            self.shift = Shift(site, self._groups)
+        output = self.shift.step()
+        self._monitor.count(output, site.clock())
+        self._checkpointer.save_if_due(self.shift.replica)
+        self._monitor.look_at(self.shift, self._checkpointer, site.clock())
+
+    def _after_storage_fault(self, error: Exception) -> float:
+        directory = self._site.directory
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        is_damaged = code in _DAMAGED or isinstance(error, msgspec.DecodeError)
+        if not is_damaged and not isinstance(error, sqlite3.OperationalError):
+            raise error
+        pause = self._drop_shift()
+        if is_damaged:
+            log.warning("an index in %s is damaged (%s); rebuilding it", directory.path, error)
+            delete_database(directory.ledger)
+            delete_database(directory.seen_index)
+        else:
+            log.error(
+                "cannot write in %s: %s. Nothing is lost; work goes on once it has free space",
+                directory.path,
+                error,
+            )
+            self._leave_groups()  # so that a worker with a sound disk takes over
+        return pause
+
+    def _drop_shift(self) -> float:
+        self._end_shift()
+        now = self._site.clock()
+        self._monitor.note_recovery(now)
+        is_repeat = now - self._failed_at < _CALM
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE) if is_repeat else _FIRST_PAUSE
+        self._failed_at = now
+        if self._groups:
+            self._groups.forget()
+        return self._pause
+
+    def _end_shift(self) -> None:
+        shift, self.shift = self.shift, None
+        if shift:
+            shift.close()
+
+    def _leave_groups(self) -> None:
+        groups, self._groups = self._groups, None
+        if groups:
+            groups.close()
