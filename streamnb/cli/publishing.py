@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
 
 from streamnb.cli.files.reader import Row
 from streamnb.cli.messages import feedback_value, message_value
@@ -12,6 +13,8 @@ from streamnb.cli.terminal import count, progress
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 from streamnb.transport.base import Publisher, Transport
+
+T = TypeVar("T")
 
 _CONFIRM_EVERY = 5000  # rows
 
@@ -42,7 +45,7 @@ class Sender:
         if row.label is not None and feedback_delay is not None:
             self._held.append((self._messages + feedback_delay, row))
             row = row._replace(label=None, source=None)
-        self._send(self._topics.messages, row.id, message_value(row, self._shape))
+        self._send(self._topics.messages, row.id, message_value(row.example, self._shape))
         self.labels += row.label is not None
         while self._held and self._held[0][0] <= self._messages:
             self._release()
@@ -117,7 +120,7 @@ def send_rows(
     return handed[0]
 
 
-def paced(rows: Iterable[Row], rate: float | None) -> Iterator[Row]:
+def paced(rows: Iterable[T], rate: float | None) -> Iterator[T]:
     """At most `rate` rows a second. A stall of over a second is not made up in a burst."""
     due = time.monotonic()
     for row in rows:

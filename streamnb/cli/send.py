@@ -3,7 +3,6 @@
 import click
 
 from streamnb.cli.files.source import Source, with_source
-from streamnb.cli.messages import row_check
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected, open_sender, paced, send_rows
 from streamnb.cli.terminal import count, say, warn
@@ -54,7 +53,7 @@ def command(
                 "feedback cannot find a plain-text message with no id; give this command and the"
                 f" service --id-field {KAFKA_KEY}"
             )
-    rows, total = file.checked_rows(row_check(settings), need_labels=False)
+    rows, total = file.checked_rows(need_labels=False)
     if no_labels:
         rows = (row._replace(label=None) for row in rows)
     messages, feedback = settings.topics.messages, settings.topics.feedback

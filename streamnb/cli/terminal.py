@@ -5,12 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from rich.table import Table
+from streamnb.errors import StreamnbError
 
 # Control characters, line separators, and the marks that reorder a line. Joiners and other
 # invisible characters are left alone: Persian, Indic scripts and emoji need them.
@@ -44,21 +43,38 @@ def warn(line: str) -> None:
 def say_json(document: bytes) -> None:
     """One line of UTF-8 JSON, whatever the locale, with every control character escaped."""
     text = document.decode(errors="replace").strip()
-    click.echo(_STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+    with _writing():
+        click.echo(_STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
 
 def _write(text: str, *, err: bool) -> None:
     stream = sys.stderr if err else sys.stdout
     encoding = stream.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    with _writing():
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # click ends quietly on this
+    except OSError as error:
+        # Or Python would try the buffered output again on exit, and report that too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise StreamnbError(
+            f"cannot write the output ({error.strerror}); it is incomplete"
+        ) from None
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A heading that starts with > marks a column of figures, which is aligned right."""
+    from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
@@ -73,31 +89,25 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
         )
     for row in rows:
         grid.add_row(*(Text(plain(cell)) for cell in row))
-    return grid
-
-
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
-        console.print(table(headings, rows))
+        console.print(grid)
     _write("\n".join(line.rstrip() for line in captured.get().splitlines()), err=False)
 
 
 @contextmanager
-def progress(task: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress(task: str) -> Iterator[Callable[[float, float | None], None]]:
     """Yields `show(done, total)`. The bar is on standard error, and only if that is a terminal."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
     with Progress(
         task,
         BarColumn(),
-        MofNCompleteColumn(),
+        TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
         TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,

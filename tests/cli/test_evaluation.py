@@ -9,7 +9,7 @@ from river import metrics
 
 from streamnb.cli.evaluation.plot import draw
 from streamnb.cli.evaluation.report import as_json, print_report
-from streamnb.cli.evaluation.scorecard import Scorecard
+from streamnb.engine.scorecard import Scorecard
 
 
 def card_of(*scores):

@@ -115,7 +115,7 @@ def test_dotted_paths_features_time_and_source(read):
         label_field="y",
         feature_fields=("u.vip", "u.absent"),
     )
-    assert row[1:] == ("7", "Hi\nthere", {"u.vip": "true"}, "7", 1000, "ann")
+    assert row[1:7] == ("7", "Hi\nthere", {"u.vip": "true"}, "7", 1000, "ann")
 
 
 def test_a_table_of_features_needs_no_text(read):

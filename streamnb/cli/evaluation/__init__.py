@@ -1,1 +1,1 @@
-"""What `streamnb evaluate` measures, prints and draws."""
+"""What `streamnb evaluate` prints and draws."""

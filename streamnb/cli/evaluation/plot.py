@@ -11,8 +11,8 @@ from matplotlib.ticker import PercentFormatter
 from rich.cells import cell_len, set_cell_size
 
 from streamnb.cli.evaluation.fonts import choose_fonts
-from streamnb.cli.evaluation.scorecard import CALIBRATION_BINS, Scorecard
 from streamnb.cli.terminal import count, plain, warn
+from streamnb.engine.scorecard import CALIBRATION_BINS, Scorecard
 
 _MAX_CLASSES = 18
 _NAME_WIDTH = 32

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from streamnb.cli.evaluation.scorecard import Scorecard
 from streamnb.cli.terminal import say, say_table
+from streamnb.engine.scorecard import Scorecard
 
 _MAIN_CONFUSIONS = 10
 

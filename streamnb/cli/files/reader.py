@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from datetime import UTC, datetime
 from itertools import chain, dropwhile
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,8 @@ from streamnb.cli.files.jsonlines import json_entries
 from streamnb.cli.files.layout import DEFAULT, STANDARD_INPUT, Entry, FileError, Layout, excerpt
 from streamnb.cli.files.lines import Line, numbered_lines, open_text
 from streamnb.cli.files.table import table_entries
+from streamnb.cli.times import parse_time
+from streamnb.engine.examples import Example
 from streamnb.errors import StreamnbError
 
 _LOOKS_LIKE_JSON = re.compile(r"\s*(\{|\[\s*(\{|$))")
@@ -29,6 +30,11 @@ class Row(NamedTuple):
     label: str | None
     ts: int | None = None  # milliseconds since the epoch
     source: str | None = None
+    repeats_id: bool = False
+
+    @property
+    def example(self) -> Example:
+        return Example(self.id, self.text, self.features or None, self.label, self.source)
 
 
 def read_rows(
@@ -57,14 +63,16 @@ def read_rows(
             spellings: dict[str, str] = {}
             row = None
             for entry in entries:
+                row_id, repeats_id = _row_id(entry, repeats, note)
                 row = Row(
                     entry.line,
-                    _row_id(entry, repeats, note),
+                    row_id,
                     entry.text,
                     entry.features,
                     _label(entry, spellings, note),
                     _timestamp(entry, note),
                     entry.source,
+                    repeats_id,
                 )
                 yield row
             if row is None:
@@ -111,15 +119,16 @@ def _entries(
             return table_entries(lines, layout, need_labels, note)
 
 
-def _row_id(entry: Entry, repeats: Repeats, note: Callable[[str, str], None]) -> str:
+def _row_id(entry: Entry, repeats: Repeats, note: Callable[[str, str], None]) -> tuple[str, bool]:
+    """The id, and whether an earlier row had it."""
     if not entry.id:
         key = content_key(entry.text, entry.features)
-        return f"{key}-{repeats.count(key)}"
-    if repeats.count(entry.id) > 1:
+        return f"{key}-{repeats.count(key)}", False
+    if repeated := repeats.count(entry.id) > 1:
         note("repeat", f"line {entry.line} repeats the id {excerpt(entry.id)}; one id counts once")
     if _WHOLE_FLOAT.fullmatch(entry.id):
         note("float", f"the id {entry.id!r} on line {entry.line} is not the id {entry.id[:-2]!r}")
-    return entry.id
+    return entry.id, repeated
 
 
 def _label(entry: Entry, spellings: dict[str, str], note: Callable[[str, str], None]) -> str | None:
@@ -149,12 +158,3 @@ def _timestamp(entry: Entry, note: Callable[[str, str], None]) -> int | None:
             " such rows are read without one",
         )
         return None
-
-
-def parse_time(text: str) -> int:
-    """Milliseconds, from ISO 8601 (UTC unless it has an offset) or Unix seconds or milliseconds."""
-    if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
-        number = float(text)
-        return round(number * 1000 if number < 1e11 else number)
-    moment = datetime.fromisoformat(text.strip())
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

@@ -1,16 +1,21 @@
 """Gives a command the options that describe a file, and that file as a `Source`."""
 
 import functools
-from collections.abc import Callable, Iterator
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
 
-from streamnb.cli.files.layout import DEFAULT, Layout
+from streamnb.cli.files.layout import DEFAULT, STANDARD_INPUT, Layout
 from streamnb.cli.files.reader import Row, can_reread, display_name, read_rows
 from streamnb.cli.options import Command
 from streamnb.cli.terminal import warn
+from streamnb.engine.examples import check_example
 from streamnb.engine.settings import KAFKA_KEY
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
@@ -20,25 +25,29 @@ from streamnb.service.settings import Settings
 class Source:
     path: str
     layout: Layout
+    max_text_bytes: int
 
-    def checked_rows(
-        self, check: Callable[[Row], object], *, need_labels: bool
-    ) -> tuple[Iterator[Row], int | None]:
+    def checked_rows(self, *, need_labels: bool) -> tuple[Iterator[Row], int | None]:
         """The rows, and how many there are if that can be known.
 
         A file is read through once first, so a fault in it stops a command before it has done
         anything. A pipe can be read only once, and its faults come when their rows do.
-        `check` refuses a row by raising `StreamnbError`.
         """
-        rows = self._checked(check, need_labels)
+        rows = self._checked(need_labels)
         if not can_reread(self.path):
             return rows, None
         return read_rows(self.path, self.layout), sum(1 for _ in rows)
 
-    def _checked(self, check: Callable[[Row], object], need_labels: bool) -> Iterator[Row]:
+    def is_at(self, path: Path) -> bool:
+        with suppress(OSError):
+            own = os.stat(sys.stdin.fileno() if self.path == STANDARD_INPUT else self.path)
+            return os.path.samestat(own, path.stat())
+        return False
+
+    def _checked(self, need_labels: bool) -> Iterator[Row]:
         for row in read_rows(self.path, self.layout, need_labels=need_labels, warn=warn):
             try:
-                check(row)
+                check_example(row.example, self.max_text_bytes)
             except StreamnbError as error:
                 where = f"{display_name(self.path)}, line {row.line}"
                 raise StreamnbError(f"{where}: {error}") from None
@@ -91,7 +100,8 @@ def with_source(command: Command) -> Command:
             feature_fields=settings.feature_field,
             **{name: arguments.pop(name) for name in names},
         )
-        command(settings=settings, file=None if file is None else Source(file, layout), **arguments)
+        source = None if file is None else Source(file, layout, settings.max_text_bytes)
+        command(settings=settings, file=source, **arguments)
 
     for option in reversed(_OPTIONS):
         option(run)
