@@ -43,7 +43,7 @@ def bootstrap_servers(tmp_path_factory):
     broker = start_broker(tmp_path_factory.mktemp("broker"))
     yield broker.bootstrap_servers
     broker.kill()
-    shutil.rmtree(broker.directory / "data")
+    shutil.rmtree(broker.directory)
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def private_broker(tmp_path_factory):
     yield start
     for broker in brokers:
         broker.kill()
-        shutil.rmtree(broker.directory / "data")
+        shutil.rmtree(broker.directory)
 
 
 @pytest.fixture

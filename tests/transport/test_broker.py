@@ -139,6 +139,14 @@ def test_a_port_in_use_is_refused_and_leaves_the_directory_free(tmp_path):
                 broker.start()
 
 
+def test_a_users_own_files_in_the_directory_are_left_alone(tmp_path):
+    own = [tmp_path / "server.properties", tmp_path / "data"]
+    for file in own:
+        file.write_text("mine")
+    start_broker(tmp_path).kill()
+    assert [file.read_text() for file in own] == ["mine", "mine"]
+
+
 def test_a_listener_with_no_loopback_host_is_refused():
     with pytest.raises(StreamnbError, match="loopback only"):
         listening_ports({"listeners": "PLAINTEXT://127.0.0.1:9092,OPEN://:9093"})

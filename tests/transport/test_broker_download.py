@@ -121,7 +121,7 @@ def test_an_interrupted_java_install_is_redone_and_a_whole_one_kept(tmp_path, mo
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     attempts = []
 
-    async def install(prefix):
+    async def install(prefix, scratch):
         attempts.append(fake_java(prefix / "lib/jvm", "21.0.1"))
         if len(attempts) == 1:
             raise RuntimeError("connection\nreset")

@@ -1,6 +1,7 @@
 """The per-user folder that holds Kafka's jars and, where the machine has none, a Java."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,8 +21,8 @@ def cache_directory() -> Path:
 
 
 @contextmanager
-def downloading(what: str, remedy: str) -> Iterator[None]:
-    """Hold the cache alone, and turn any failure to fill it into one line."""
+def downloading(what: str, remedy: str) -> Iterator[Path]:
+    """Hold the cache alone, give an empty scratch folder, and turn any failure into one line."""
     directory = cache_directory()
     lock = FileLock(directory / "download.lock")
     try:
@@ -36,8 +37,11 @@ def downloading(what: str, remedy: str) -> Iterator[None]:
             f"cannot keep {what} in {directory} ({error.strerror}): "
             "set XDG_CACHE_HOME to a folder that you can write to"
         ) from error
+    scratch = directory / "downloading"
     try:
-        yield
+        shutil.rmtree(scratch, ignore_errors=True)  # left by a process that was killed
+        scratch.mkdir()
+        yield scratch
     except StreamnbError:
         raise
     except ImportError as error:
@@ -50,6 +54,7 @@ def downloading(what: str, remedy: str) -> Iterator[None]:
             f"cannot download {what} ({_root_cause(error)}): {remedy}"
         ) from error
     finally:
+        shutil.rmtree(scratch, ignore_errors=True)
         lock.release()
 
 

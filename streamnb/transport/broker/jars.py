@@ -6,7 +6,6 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 from rich.console import Console
@@ -23,10 +22,11 @@ _TIMEOUT_SECONDS = 30
 def class_path() -> list[Path]:
     """Every jar that the broker needs, downloading those that are absent or damaged."""
     if _missing():
-        with downloading("Apache Kafka", "check that Maven Central is reachable, and try again"):
+        remedy = "check that Maven Central is reachable, and try again"
+        with downloading("Apache Kafka", remedy) as scratch:
             # Another process may have done the work while this one waited for the lock.
             if missing := _missing():
-                _download(missing)
+                _download(missing, scratch)
     return [_cached(coordinates) for coordinates in PINNED]
 
 
@@ -46,41 +46,40 @@ def _missing() -> list[str]:
     return [name for name in PINNED if not _matches_pin(_cached(name), name)]
 
 
-def _download(missing: list[str]) -> None:
+def _download(missing: list[str], scratch: Path) -> None:
     from jgo.maven import MavenContext
 
     directory = cache_directory() / "jars"
     directory.mkdir(exist_ok=True)
     # jgo writes in place, so it gets a scratch folder: only whole, checked jars enter the cache.
-    with TemporaryDirectory(dir=directory) as scratch:
-        maven = MavenContext(
-            repo_cache=Path(scratch), remote_repos=_central_mirror(), timeout=_TIMEOUT_SECONDS
-        )
+    maven = MavenContext(
+        repo_cache=scratch, remote_repos=_central_mirror(), timeout=_TIMEOUT_SECONDS
+    )
 
-        def fetch(coordinates: str) -> None:
-            group, artifact, version = coordinates.split(":")
-            jar = maven.project(group, artifact).at_version(version).artifact().resolve()
-            if not _matches_pin(jar, coordinates):
-                raise BrokerUnavailableError(
-                    f"the download of {jar.name} does not match its pinned SHA-256 and was "
-                    "discarded: check your proxy or Maven mirror, and try again"
-                )
-            jar.replace(_cached(coordinates))
+    def fetch(coordinates: str) -> None:
+        group, artifact, version = coordinates.split(":")
+        jar = maven.project(group, artifact).at_version(version).artifact().resolve()
+        if not _matches_pin(jar, coordinates):
+            raise BrokerUnavailableError(
+                f"the download of {jar.name} does not match its pinned SHA-256 and was "
+                "discarded: check your proxy or Maven mirror, and try again"
+            )
+        jar.replace(_cached(coordinates))
 
-        print(f"Downloading Apache Kafka ({len(missing)} jars) to {directory}", file=sys.stderr)
-        console = Console(stderr=True)
-        pool = ThreadPoolExecutor(_PARALLEL_DOWNLOADS)
-        try:
-            for _ in track(
-                pool.map(fetch, missing),
-                description="Apache Kafka",
-                total=len(missing),
-                console=console,
-                disable=not console.is_terminal,
-            ):
-                pass
-        finally:
-            pool.shutdown(cancel_futures=True)
+    print(f"Downloading Apache Kafka ({len(missing)} jars) to {directory}", file=sys.stderr)
+    console = Console(stderr=True)
+    pool = ThreadPoolExecutor(_PARALLEL_DOWNLOADS)
+    try:
+        for _ in track(
+            pool.map(fetch, missing),
+            description="Apache Kafka",
+            total=len(missing),
+            console=console,
+            disable=not console.is_terminal,
+        ):
+            pass
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _central_mirror() -> dict[str, str] | None:

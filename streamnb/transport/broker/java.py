@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from streamnb.transport.broker.cache import cache_directory, downloading
 
@@ -46,15 +45,15 @@ def _conda_java() -> Path:
 
     if not installed():
         remedy = f"install Java {_OLDEST_VERSION} or later, or check that conda-forge is reachable"
-        with downloading("Java", remedy):
+        with downloading("Java", remedy) as scratch:
             if not installed():
                 shutil.rmtree(prefix, ignore_errors=True)
-                asyncio.run(_install(prefix))
+                asyncio.run(_install(prefix, scratch))
                 marker.touch()
     return java
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, scratch: Path) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     print(
@@ -62,12 +61,11 @@ async def _install(prefix: Path) -> None:
         f"{_CONDA_VERSION} (about 240 MB) to {prefix}",
         file=sys.stderr,
     )
-    with TemporaryDirectory(dir=prefix.parent) as scratch:
-        packages = await solve(
-            ["conda-forge"],
-            [f"openjdk {_CONDA_VERSION}.*"],
-            gateway=Gateway(cache_dir=Path(scratch, "index")),
-            virtual_packages=VirtualPackage.detect(),
-        )
-        # py-rattler checks each package against the SHA-256 in conda-forge's index.
-        await install(packages, prefix, cache_dir=Path(scratch, "packages"))
+    packages = await solve(
+        ["conda-forge"],
+        [f"openjdk {_CONDA_VERSION}.*"],
+        gateway=Gateway(cache_dir=scratch / "index"),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    # py-rattler checks each package against the SHA-256 in conda-forge's index.
+    await install(packages, prefix, cache_dir=scratch / "packages")

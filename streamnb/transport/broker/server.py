@@ -53,11 +53,12 @@ class Broker:
         self.directory = Path(directory).absolute()
         self.port = port or free_port()
         self.log = self.directory / "kafka.log"
-        self._data = self.directory / "data"
-        self._properties_file = self.directory / "server.properties"
+        # Named so as not to meet a user's own files, in a directory that holds some.
+        self._data = self.directory / "kafka-data"
+        self._properties_file = self.directory / "embedded-kafka.properties"
         self._extra_properties = dict(properties or {})
         self._scram_users = dict(scram_users or {})
-        self._lock = FileLock(self.directory / "lock", thread_local=False)
+        self._lock = FileLock(self.directory / "kafka.lock", thread_local=False)
         self._child: Child | None = None
 
     @property
