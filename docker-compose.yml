@@ -96,7 +96,7 @@ services:
   traffic:
     profiles: [demo]
     build: *service-image
-    command: [demo, --traffic-only, --bootstrap-servers, "kafka:19092", --duration, "600"]
+    command: [demo, --traffic-only, --bootstrap-servers, "kafka:19092", --duration, 10m, --forever]
     healthcheck:
       disable: true
     depends_on:

@@ -1,0 +1,119 @@
+"""Real Kafka, two workers and Prometheus, set up as in Compose, under drifting traffic."""
+
+import json
+import math
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+from kafka import KafkaConsumer
+
+from streamnb.service.metrics import METRICS
+from tests.deploy.programs import DOCKERFILE, find, run
+from tests.deploy.queries import ALERTS, DASHBOARD, PANELS
+from tests.deploy.stack import Stack, get
+
+# Empty by design while nothing is dead-lettered.
+MAY_BE_EMPTY = {("Dead letters", "{{reason}}")}
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    find("prometheus")
+    with Stack(tmp_path_factory.mktemp("stack")) as stack:
+        stack.start_kafka()
+        for port in stack.worker_ports:
+            stack.start_worker(port)
+        stack.start_prometheus()
+        stack.wait_for("two workers", lambda: stack.values("streamnb_ready") == [1, 1])
+        stack.send_traffic(seconds=8)
+        settled = "sum(streamnb_lag_records) + sum(changes(streamnb_model_version[3s]))"
+        stack.wait_for("the workers to catch up", lambda: stack.values(settled) == [0])
+        yield stack
+
+
+def as_grafana_sends(expression):
+    return expression.replace("$name", "streamnb").replace("$__rate_interval", "5s")
+
+
+def numbers(stack, expression, instant=False):
+    query, now = as_grafana_sends(expression), time.time()
+    if instant:
+        values = stack.values(query)
+    else:
+        result = stack.api("query_range", query=query, start=now - 300, end=now, step=1)["result"]
+        values = [float(value) for series in result for _, value in series["values"]]
+    return [value for value in values if math.isfinite(value)]
+
+
+def test_every_query_of_every_panel_gets_data(stack):
+    empty = {
+        (panel["title"], target["legendFormat"])
+        for panel in PANELS
+        for target in panel["targets"]
+        if not numbers(stack, target["expr"], target["instant"])
+    }
+    linux_only = set() if sys.platform == "linux" else {("Memory", "{{instance}}")}
+    assert empty == MAY_BE_EMPTY | linux_only
+
+
+def test_the_variable_offers_the_models_name(stack):
+    [variable] = DASHBOARD["templating"]["list"]
+    metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
+    assert stack.api(f"label/{label}/values", **{"match[]": metric}) == ["streamnb"]
+
+
+def test_drift_fires_its_alert_marks_the_graphs_and_shows_in_the_top_row(stack):
+    assert stack.values('ALERTS{alertname="StreamnbDrift", alertstate="firing"}') == [1]
+    [annotation] = DASHBOARD["annotations"]["list"]
+    assert numbers(stack, annotation["expr"])
+    [drifting] = [panel for panel in PANELS if panel["title"] == "Is it drifting?"]
+    assert numbers(stack, drifting["targets"][0]["expr"], instant=True) == [1]
+
+
+def test_every_alert_evaluates_on_series_that_exist(stack):
+    rules = [rule for group in stack.api("rules")["groups"] for rule in group["rules"]]
+    assert {rule["name"]: rule["health"] for rule in rules} == dict.fromkeys(ALERTS, "ok")
+    for alert in ALERTS.values():
+        for selector in re.findall(r"streamnb_\w+(?:\{.*?\})?", alert["expr"]):
+            assert stack.values(selector), selector
+    for healthy in ("NoLearner", "CheckpointStale", "DeadLetters", "FeedbackStopped"):
+        assert stack.values(ALERTS[f"Streamnb{healthy}"]["expr"]) == []
+
+
+def test_both_workers_predict_and_only_the_learner_reports_quality(stack):
+    assert min(stack.values("streamnb_messages_total")) > 0
+    assert sorted(stack.values("streamnb_learner")) == [0, 1]
+    assert len(stack.values("streamnb_accuracy_ratio")) == 1
+    assert stack.values("streamnb_accuracy_ratio unless streamnb_learner == 1") == []
+    assert len(set(stack.values("streamnb_model_version"))) == 1
+
+
+def test_each_worker_has_its_own_state_on_the_volume(stack):
+    directories = [path for path in stack.volume.iterdir() if path.is_dir()]
+    assert sorted(path.name for path in directories if any(path.iterdir())) == ["1", "2"]
+
+
+def test_the_address_published_to_the_host_reaches_the_topics(stack):
+    [port] = stack.services["kafka"]["ports"]
+    consumer = KafkaConsumer(bootstrap_servers=stack.on_loopback(f":{port['target']}"))
+    try:
+        assert len(consumer.partitions_for_topic("streamnb.messages")) == 6
+    finally:
+        consumer.close()
+
+
+def test_promtool_finds_no_fault_and_every_metric_is_exported(stack):
+    pages = [get(port, "/metrics")[1] for port in stack.worker_ports]
+    for page in pages:
+        run("promtool", "check", "metrics", stdin=page)
+    exported = re.findall(r"^# TYPE streamnb_(\w+?)(?:_total)? ", "".join(pages), re.M)
+    assert set(exported) == set(METRICS)
+
+
+def test_the_images_health_check_passes_on_a_ready_worker(stack):
+    command = json.loads(re.search(r"^HEALTHCHECK.*\n\s+CMD (.*)", DOCKERFILE, re.M)[1])
+    environment = stack.worker_environment(stack.worker_ports[0])
+    assert subprocess.run(command, env=environment).returncode == 0
