@@ -3,6 +3,7 @@
 import difflib
 import functools
 import math
+import os
 import tomllib
 from collections.abc import Callable
 from dataclasses import Field, fields
@@ -63,6 +64,7 @@ def with_settings(*groups: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
+            _warn_of_misspelt_variables()
             settings = Settings(**{name: arguments.pop(name) for name in accepted})
             command(settings=settings, **arguments)
 
@@ -123,6 +125,16 @@ def _value_type(setting: Field[Any]) -> click.ParamType[Any]:
         tuple[str, ...]: _Repeatable(),
     }
     return types[kind]
+
+
+def _warn_of_misspelt_variables() -> None:
+    # Not every unknown one: Kubernetes sets such variables for a service named streamnb.
+    for variable in os.environ:
+        name = variable.removeprefix("STREAMNB_").lower()
+        if variable.startswith("STREAMNB_") and name not in SETTINGS:
+            for meant in difflib.get_close_matches(name, SETTINGS, 1, cutoff=0.8):
+                warning = f"Warning: {variable} is ignored; did you mean STREAMNB_{meant.upper()}?"
+                click.echo(warning, err=True)
 
 
 def _read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:

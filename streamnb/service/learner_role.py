@@ -12,12 +12,12 @@ from streamnb.errors import StreamnbError
 from streamnb.model.settings import RULE_VERSION, ModelSettings
 from streamnb.service.feeds import Feed
 from streamnb.service.horizon import Horizon
-from streamnb.service.positions import resume_offsets, stored_positions
+from streamnb.service.positions import progress_record, resume_offsets, stored_positions
 from streamnb.service.replica import Replica
 from streamnb.service.site import Site
 from streamnb.service.takeover import Takeover
 from streamnb.service.timing import Every
-from streamnb.wire import Record
+from streamnb.wire import Outgoing, Record
 
 _SEEN_BYTES_A_STEP = 256 * 1024
 # Messages are kept this much past the window, for feedback that is written out of order.
@@ -32,7 +32,7 @@ class LearnerRole:
     def __init__(self, site: Site, replica: Replica, tenure: int) -> None:
         self.tenure = tenure
         self.learner: Learner | None = None  # None while taking over
-        self.has_more = False  # work that needs no new record
+        self.has_more = False  # work is at hand, so the worker should not wait for messages
         self._site, self._settings, self._replica = site, site.settings, replica
         self._engine, self._topics = site.settings.engine, site.settings.topics
         with ExitStack() as resources:
@@ -47,17 +47,20 @@ class LearnerRole:
         self._forgetting = False
         self._partitions_timer, self._horizon_timer = Every(5.0), Every(1.0)
         self._tidy_timer, self._trim_timer = Every(2.0), Every(10.0)
+        self._progress_timer = Every(0.5)
 
-    def take_over(self, timeout: float, output: Output) -> None:
-        if self._takeover.advance(timeout):
+    def take_over(self, output: Output) -> list[Outgoing]:
+        """Get a little further. Returns records that tell `rebuild` and `retract` how far."""
+        if self._takeover.advance() and self._add_feedback_partitions():
             knowledge, resume_at = self._replica.knowledge, self._takeover.resume_at
             assert knowledge is not None and resume_at is not None
-            if self._add_feedback_partitions():
-                self.seen.assign({0: resume_at})
-                self.learner = Learner(knowledge, self.index, self._engine, self._site.limits)
-                log.info("this worker is the learner")
+            self.seen.assign({0: resume_at})
+            self.learner = Learner(knowledge, self.index, self._engine, self._site.limits)
+            log.info("this worker is the learner")
         elif self._takeover.finds_no_log:
             output.plans += self._first_plan()
+        self.has_more = self.seen.held > 0
+        return self._progress()
 
     def positions(self) -> dict[str, dict[int, int]]:
         if self.learner:
@@ -81,10 +84,9 @@ class LearnerRole:
         if self._expire_by is None and self._horizon_timer.due(now):
             self._advance_horizon(now_ms)
         learner.begin((), (), output, now_ms)
-        self.has_more = False
-        if self._expire_by is not None:
-            self.has_more = learner.expire(self._expire_by)
-            self._expire_by = self._expire_by if self.has_more else None
+        if self._expire_by is not None and not learner.expire(self._expire_by):
+            self._expire_by = None
+        self.has_more = self._expire_by is not None or self.seen.held > 0
         wait = self._engine.assume_right_after_ms
         if wait and (heard_until := self.feedback.taken_until(now_ms)) is not None:
             self.has_more |= learner.assume_right(heard_until - wait)
@@ -106,6 +108,17 @@ class LearnerRole:
             self.index.save(learner.knowledge.plan.log_id, self.seen.positions()[0])
         if trim_at is not None:
             self._site.transport.trim(self._topics.seen, 0, trim_at)
+
+    def _progress(self) -> list[Outgoing]:
+        plan, knowledge = self._replica.plan, self._replica.knowledge
+        if not plan or not plan.request_id:
+            return []
+        if self.learner:
+            return [progress_record(plan.sequence, plan.sequence)]
+        if self._replica.is_replaying and self._progress_timer.due(self._site.clock()):
+            learnt = min(knowledge.sequence, plan.sequence - 1) if knowledge else 0
+            return [progress_record(plan.sequence, learnt)]
+        return []
 
     def _advance_horizon(self, now: int) -> None:
         if self._horizon is None and self.index.overdue(

@@ -60,12 +60,13 @@ class Replica:
     def has_read(self, offset: int) -> bool:
         return self._feed.positions()[0] >= offset
 
-    def follow(self, timeout: float) -> None:
+    def follow(self) -> bool:
+        """Read on a little, without waiting. True if there was anything to read."""
         now = self._site.clock()
-        self._feed.fill(timeout, now)
-        for record in self._feed.take_bytes(_BYTES_A_STEP):
-            if batches.is_ours(record):
-                self._read(record)
+        self._feed.fill(0, now)
+        records = self._feed.take_bytes(_BYTES_A_STEP)
+        for record in filter(batches.is_ours, records):
+            self._read(record)
         if self.is_replaying or self._last_sequence_read < self._restored_sequence:
             self._check_progress()
         knowledge = self.knowledge
@@ -73,6 +74,7 @@ class Replica:
         if knowledge and knowledge.sequence != self._saved_sequence and self._save_timer.due(now):
             self._ledger.save(knowledge.plan, knowledge.sequence)
             self._saved_sequence = knowledge.sequence
+        return bool(records)
 
     def _restore(self) -> None:
         for header, arrays in read_checkpoints(self._site.directory.path):

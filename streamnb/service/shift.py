@@ -5,6 +5,7 @@ memory reflects only what Kafka has committed.
 """
 
 import logging
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from streamnb.engine.learner import Learner
@@ -15,14 +16,13 @@ from streamnb.service.feeds import Feed, take_in_time_order
 from streamnb.service.groups import Groups
 from streamnb.service.learner_role import LearnerRole
 from streamnb.service.outbox import Outbox
-from streamnb.service.positions import progress_record, resume_offsets
+from streamnb.service.positions import resume_offsets
 from streamnb.service.replica import Replica
 from streamnb.service.site import Site
-from streamnb.service.timing import Every
 from streamnb.transport.base import Assignment, GroupOffsets
-from streamnb.wire import Outgoing
+from streamnb.wire import Outgoing, Record
 
-_IDLE_WAIT, _CATCH_UP_WAIT = 0.1, 0.02
+_IDLE_WAIT, _SHORT_WAIT = 0.1, 0.02
 # Under a backlog a transaction grows up to these, so that its fixed cost is shared.
 _RECORDS_A_TRANSACTION, _SECONDS_A_TRANSACTION = 12_000, 0.3
 # A lone worker should learn from its very first message, but not stall behind a long takeover.
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 class Shift:
     def __init__(self, site: Site, groups: Groups) -> None:
         self.role: LearnerRole | None = None
+        self.pause = 0.0  # before the next step, when this one had no input to wait on
         self._site, self._groups = site, groups
         self._topics = topics = site.settings.topics
         self._pipeline = Pipeline(
@@ -42,7 +43,6 @@ class Shift:
         self._tenure: int | None = None  # the one that `messages` reads for
         self._model_ready_at: float | None = None
         self._has_started = False
-        self._progress_timer = Every(0.5)
         with ExitStack() as resources:
             # First, because it ends whatever transaction this worker left open.
             self._outbox = resources.enter_context(closing(Outbox(site)))
@@ -59,40 +59,37 @@ class Shift:
     def step(self) -> Output:
         """Returns what was committed."""
         output = Output()
-        self._follow_lessons()
+        is_catching_up = self._follow_lessons()
         self._follow_groups()
+        # In mid-rebalance the role may still be ours, but we cannot commit for it.
         role = self.role if self._groups.learner.assignment else None
-        was_learning = bool(role and role.learner)
-        if role and not was_learning:
-            role.take_over(0 if self._is_busy() else _CATCH_UP_WAIT, output)
-        now = self._site.clock()
-        self._has_started = self._has_started or self._may_start(now)
-        learner = role.learner if role else None
-        notes = (
-            self._progress(now, just_took_over=bool(learner) and not was_learning) if role else []
-        )
-        self._work(role, learner, output, now)
-        log_id = self.replica.plan.log_id if self.replica.plan else ""
-        offsets = self._offsets(role if learner or output.plans else None)
-        committed = self._outbox.commit(
-            output, offsets, log_id, as_learner=bool(learner), notes=notes, now=now
-        )
-        if output.plans:
-            self._resign()  # and take over again, once the model follows the new plan
-        elif committed and role and learner:
-            role.tidy(learner, now)
+        notes: list[Outgoing] = []
+        if role and not role.learner:
+            notes = role.take_over(output)
+            is_catching_up |= role.has_more
+        self._has_started = self._has_started or self._may_start()
+        self.pause = 0.0
+        if role and role.learner:
+            self._serve_and_learn(role, role.learner, output)
+            self._commit(output, role, notes)
+            return output
+        wait = 0 if is_catching_up else _SHORT_WAIT if role or self.replica.lag() else _IDLE_WAIT
+        if self.is_serving and self.replica.serving:
+            for records, now in self._rounds([self.messages], wait):
+                self._pipeline.serve(records, self.replica.serving, output, round(now * 1000))
+        else:
+            self.pause = min(wait, _SHORT_WAIT)
+        self._commit(output, role if output.plans else None, notes)
         return output
 
-    def _follow_lessons(self) -> None:
-        replica = self.replica
+    def _follow_lessons(self) -> bool:
+        """True if there were some to read, and there are more."""
         learner = self.role.learner if self.role else None
         written = learner.knowledge.sequence if learner else None
-        must_wait = not self._has_started or (not self.is_serving and not learner)
-        replica.follow(
-            _CATCH_UP_WAIT if must_wait or (replica.is_replaying and not self._is_busy()) else 0
-        )
-        if learner and (replica.is_replaying or learner.knowledge.sequence != written):
+        has_read = self.replica.follow()
+        if learner and (self.replica.is_replaying or learner.knowledge.sequence != written):
             raise TransientError("another worker has become the learner")
+        return has_read and self.replica.lag() > 0
 
     def _follow_groups(self) -> None:
         settings, plan = self._site.settings, self.replica.plan
@@ -113,74 +110,64 @@ class Shift:
                 held = sorted(partitions) or "none, as there are more workers than partitions"
                 log.info("partitions of %s: %s", topic, held)
 
-    def _may_start(self, now: float) -> bool:
+    def _may_start(self) -> bool:
         if self.replica.serving is None:
             return False
+        now = self._site.clock()
         self._model_ready_at = self._model_ready_at or now
         if self._groups.learner.assignment is None:
             return False
         is_settled = self.role is None or self.role.learner is not None
         return is_settled or abs(now - self._model_ready_at) > _WAIT_FOR_LEARNER
 
-    def _work(
-        self, role: LearnerRole | None, learner: Learner | None, output: Output, began: float
-    ) -> None:
-        feeds = [self.messages] if self.is_serving else []
-        catching_up = self.replica.is_replaying or self.replica.lag() or (role and not learner)
-        if role and learner:
-            feeds.append(role.feedback)
-            catching_up = role.has_more or role.seen.lag()
-        if not feeds:
-            return
-        timeout, taken, requests = 0 if catching_up else _IDLE_WAIT, 0, []
-        while True:
-            records = take_in_time_order(feeds, timeout, self._site.clock())
-            now = self._site.clock()
-            began = began if taken else now
-            if role and learner:
-                records = role.take_handed_over(now) + records
-                if records:
-                    requests += self._pipeline.serve_and_learn(
-                        records, learner, output, round(now * 1000)
-                    )
-            elif records and self.replica.serving:
-                self._pipeline.serve(records, self.replica.serving, output, round(now * 1000))
-            timeout, taken = 0, taken + len(records)
-            is_full = taken >= _RECORDS_A_TRANSACTION or now - began >= _SECONDS_A_TRANSACTION
-            if is_full or not records or not any(feed.lag() for feed in feeds):
-                break
-        if role and learner:
-            role.do_what_is_due(learner, output, now)
-            output.plans += next_plans(learner.knowledge, requests, round(now * 1000))
+    def _serve_and_learn(self, role: LearnerRole, learner: Learner, output: Output) -> None:
+        feeds = [self.messages, role.feedback] if self.is_serving else [role.feedback]
+        requests = []
+        wait = 0 if role.has_more else _SHORT_WAIT if role.seen.lag() else _IDLE_WAIT
+        for records, now in self._rounds(feeds, wait):
+            if records := role.take_handed_over(now) + records:
+                requests += self._pipeline.serve_and_learn(
+                    records, learner, output, round(now * 1000)
+                )
+        now = self._site.clock()
+        role.do_what_is_due(learner, output, now)
+        output.plans += next_plans(learner.knowledge, requests, round(now * 1000))
 
-    def _progress(self, now: float, just_took_over: bool) -> list[Outgoing]:
-        plan, knowledge = self.replica.plan, self.replica.knowledge
-        if not plan or not plan.request_id:
-            return []
-        if just_took_over:
-            return [progress_record(plan.sequence, plan.sequence)]
-        if self.replica.is_replaying and self._progress_timer.due(now):
-            learnt = min(knowledge.sequence, plan.sequence - 1) if knowledge else 0
-            return [progress_record(plan.sequence, learnt)]
-        return []
+    def _rounds(self, feeds: list[Feed], wait: float) -> Iterator[tuple[list[Record], float]]:
+        """The records of one transaction, a fetch at a time, each with the time it was taken."""
+        clock = self._site.clock
+        records = take_in_time_order(feeds, wait, clock())
+        began, taken = clock(), len(records)
+        yield records, began
+        while records and taken < _RECORDS_A_TRANSACTION and any(feed.lag() for feed in feeds):
+            if (now := clock()) - began >= _SECONDS_A_TRANSACTION:
+                return
+            records = take_in_time_order(feeds, 0, now)
+            taken += len(records)
+            yield records, now
 
-    def _offsets(self, role: LearnerRole | None) -> list[GroupOffsets]:
+    def _commit(self, output: Output, role: LearnerRole | None, notes: list[Outgoing]) -> None:
+        """`role` is given if the output is the learner's."""
         offsets = []
         if assignment := self._messages_assignment():
             offsets.append(
                 GroupOffsets(assignment, self._topics.messages, self.messages.positions())
             )
-        if role and self._groups.learner.assignment:
-            for topic, next_offsets in role.positions().items():
-                offsets.append(GroupOffsets(self._groups.learner.assignment, topic, next_offsets))
-        return offsets
+        if role and (assignment := self._groups.learner.assignment):
+            offsets += [GroupOffsets(assignment, *each) for each in role.positions().items()]
+        log_id, now = self.replica.plan.log_id if self.replica.plan else "", self._site.clock()
+        learner = role.learner if role else None
+        is_committed = self._outbox.commit(
+            output, offsets, log_id, as_learner=bool(learner), notes=notes, now=now
+        )
+        if output.plans:
+            self._resign()  # and take over again, once the model follows the new plan
+        elif is_committed and role and learner:
+            role.tidy(learner, now)
 
     def _messages_assignment(self) -> Assignment | None:
         assignment = self._groups.messages.assignment
         return assignment if assignment and assignment.tenure == self._tenure else None
-
-    def _is_busy(self) -> bool:
-        return self.is_serving and self.messages.lag() > 0
 
     def _resign(self) -> None:
         role, self.role = self.role, None

@@ -28,7 +28,7 @@ class Takeover:
     def finds_no_log(self) -> bool:
         return self._replica.plan is None and self._has_all_lessons()
 
-    def advance(self, timeout: float) -> bool:
+    def advance(self) -> bool:
         """True once the model and the index hold all that earlier learners did."""
         settings, transport = self._site.settings, self._site.transport
         topics = settings.topics
@@ -42,13 +42,13 @@ class Takeover:
             self.resume_at, self._lessons_end = found[0], transport.spans(topics.lessons)[0].end
         if self._replica.plan is None:
             return False
-        indexed = self._index_more(self._replica.plan.log_id, self.resume_at, timeout)
+        indexed = self._index_more(self._replica.plan.log_id, self.resume_at)
         return indexed and not self._replica.is_replaying and self._has_all_lessons()
 
     def _has_all_lessons(self) -> bool:
         return self.resume_at is not None and self._replica.has_read(self._lessons_end)
 
-    def _index_more(self, log_id: str, resume_at: int, timeout: float) -> bool:
+    def _index_more(self, log_id: str, resume_at: int) -> bool:
         if self._seen_end is None:
             span = self._site.transport.spans(self._site.settings.topics.seen)[0]
             start = self._index.next_offset(log_id)
@@ -60,10 +60,9 @@ class Takeover:
         if self._seen.positions()[0] >= self._seen_end:
             return True
         now = self._site.clock()
-        self._seen.fill(timeout, now)
-        for record in self._seen.take_bytes(_BYTES_A_STEP):
-            if batches.is_ours(record):
-                self._index_record(record, resume_at)
+        self._seen.fill(0, now)
+        for record in filter(batches.is_ours, self._seen.take_bytes(_BYTES_A_STEP)):
+            self._index_record(record, resume_at)
         if self._save_timer.due(now):
             self._index.save(log_id, min(self._seen.positions()[0], resume_at))
         return False

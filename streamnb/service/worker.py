@@ -69,21 +69,20 @@ class Worker:
     def step(self) -> float:
         """One turn of the loop. Returns how long to pause before the next."""
         try:
-            self._work()
+            return self._work()
         except (TransientError, OffsetGoneError) as error:
             # Restoring finds out whether deleted offsets lost anything, and stops if so.
             log.warning("restoring from the last commit: %s", error)
             return self._drop_shift()
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             return self._after_storage_fault(error)
-        return 0.0
 
     def close(self) -> None:
         self._checkpointer.wait()
         self._end_shift()
         self._leave_groups()
 
-    def _work(self) -> None:
+    def _work(self) -> float:
         site = self._site
         if self._groups is None:
             if site.directory.is_full():
@@ -103,6 +102,7 @@ class Worker:
         self._monitor.count(output, site.clock())
         self._checkpointer.save_if_due(self.shift.replica)
         self._monitor.look_at(self.shift, self._checkpointer, site.clock())
+        return self.shift.pause
 
     def _after_storage_fault(self, error: Exception) -> float:
         directory = self._site.directory
