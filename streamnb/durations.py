@@ -10,6 +10,8 @@ def parse_duration(text: str) -> timedelta:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)", text.strip().lower())
     if match is None or not (span := round(float(match[1]) * _MILLISECONDS[match[2]])):
         raise ValueError(f"{text!r} is not a duration; write one above zero, like 30s, 10m or 7d")
+    if span > 36_500 * _MILLISECONDS["d"]:
+        raise ValueError(f"{text!r} is over 100 years; write a shorter duration")
     return timedelta(milliseconds=span)
 
 

@@ -5,7 +5,7 @@ import functools
 import math
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
 from datetime import timedelta
 from pathlib import Path
@@ -152,13 +152,15 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
             close = difflib.get_close_matches(name, SETTINGS, 1)
             remedy = f"did you mean {close[0]}?" if close else "see `streamnb run --help`"
             raise StreamnbError(f"{path} has an unknown setting, {key!r}; {remedy}")
+        if name in context.default_map:
+            raise StreamnbError(f"{path} sets {name} twice; keep one")
         context.default_map[name] = _as_flag_value(path, name, value)
 
 
 def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
     """As text, so that a TOML value meets the same checks as a flag."""
     if name == "client_option" and isinstance(value, dict):
-        value = [f"{key}={option}" for key, option in value.items()]
+        value = list(_client_options(value))
     values = value if isinstance(value, list) else [value]
     repeatable = SETTINGS[name].type == tuple[str, ...]
     if any(isinstance(each, dict | list) for each in values):
@@ -167,3 +169,12 @@ def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
         raise StreamnbError(f"{name} in {path} is a list; give it one value")
     texts = [str(each) for each in values]
     return texts if repeatable else ",".join(texts)
+
+
+def _client_options(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """TOML reads `linger.ms = 5` as a table within a table."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _client_options(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={str(value).lower() if isinstance(value, bool) else value}"

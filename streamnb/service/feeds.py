@@ -71,11 +71,14 @@ class Feed:
             lane.records += records
             lane.awaited_since = None
 
-    def take_bytes(self, limit: int) -> list[Record]:
-        """The next records of an internal topic, whose one partition holds batches of any size."""
+    def take_bytes(self, limit: int, unopened_key: bytes | None = None) -> list[Record]:
+        """The next records of an internal topic, whose one partition holds batches of any size.
+
+        Records with `unopened_key` cost the caller nothing, and are not counted.
+        """
         records = self._lanes[0].records
-        sizes = list(accumulate(len(record.value or b"") for record in records))
-        return self._lanes[0].take(bisect_right(sizes, limit) or 1)[1]
+        sizes = (0 if each.key == unopened_key else len(each.value or b"") for each in records)
+        return self._lanes[0].take(bisect_right(list(accumulate(sizes)), limit) or 1)[1]
 
     def complete_until(self, now: float) -> float:
         """The time up to which no record is left to fetch; -inf while a partition is awaited."""

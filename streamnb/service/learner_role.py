@@ -4,6 +4,7 @@ import logging
 import uuid
 from contextlib import ExitStack, closing
 
+from streamnb.engine.batches import FROM_LEARNER
 from streamnb.engine.learner import Learner
 from streamnb.engine.lessons import Plan
 from streamnb.engine.output import Output
@@ -73,7 +74,7 @@ class LearnerRole:
         if self._partitions_timer.due(now):
             self._add_feedback_partitions()
         self.seen.fill(0, now)
-        records = self.seen.take_bytes(_SEEN_BYTES_A_STEP)
+        records = self.seen.take_bytes(_SEEN_BYTES_A_STEP, unopened_key=FROM_LEARNER)
         if records:
             self.index.mark(round(now * 1000), records[-1].offset + 1)
         return records

@@ -21,7 +21,8 @@ from streamnb.service.site import Site
 from streamnb.service.timing import Every
 from streamnb.wire import Record
 
-_BYTES_A_STEP = 512 * 1024
+# More than the learner writes in a step, so that a busy worker does not fall behind it.
+_BYTES_A_STEP = 2 * 1024 * 1024
 
 log = logging.getLogger(__name__)
 
