@@ -20,6 +20,7 @@ from streamnb.model.settings import ModelSettings
 from streamnb.service.settings import Settings
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+_OUT_OF_ORDER = 0.25  # the share of rows older than the one before; shuffling gives a half
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -78,6 +79,7 @@ def _score(
     records: IO[bytes] | None,
 ) -> Scorecard:
     card, refused = Scorecard(), 0
+    steps_back, last_time = 0, None
     with progress("Evaluating") as show:
         from streamnb.engine.offline import try_then_learn
 
@@ -93,7 +95,12 @@ def _score(
             if records:
                 records.write(trial.record + b"\n")
             refused += trial.refused
+            if row.ts is not None:
+                steps_back += last_time is not None and row.ts < last_time
+                last_time = row.ts
             show(number, total)
+    if steps_back > _OUT_OF_ORDER * card.rows:
+        warn("the rows are not in order of ts; sort them oldest first to see what a service would")
     if refused:
         warn(
             f"the model had no room for the class of {count(refused, 'row')}; check --label-field,"

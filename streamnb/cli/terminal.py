@@ -20,7 +20,8 @@ _PIPE_WIDTH = 400  # wide enough that a table in a file is not folded
 class _Utf8Text(click.types.StringParamType):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return os.fsencode(value).decode()
+            # Under an ASCII locale, UTF-8 arguments arrive as escaped bytes.
+            return value.encode(errors="surrogateescape").decode()
         except UnicodeError:
             self.fail("it is not UTF-8; set the terminal to that encoding.", param, ctx)
 
@@ -49,7 +50,7 @@ def say_json(document: bytes) -> None:
 
 def _write(text: str, *, err: bool) -> None:
     stream = sys.stderr if err else sys.stdout
-    encoding = stream.encoding
+    encoding = stream.encoding or "utf-8"  # a progress bar's stand-in for the stream has none
     with _writing():
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 

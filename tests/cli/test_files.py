@@ -45,6 +45,8 @@ def pairs(rows):
         'Label , TEXT, Id\nham , "Hello, café", 1\nspam, 免费 prize, 2\n',
         '\nid,text,label,\n,,,\n1,"Hello, café",ham,\n  \n2,免费 prize,spam,\n,,,\n\n',
         'Tickets,,\nLabel,Q3,\n\nid,text,label\n1,"Hello, café",ham\n2,免费 prize,spam\n',
+        'id,text,label\n1,"Hello, café",ham,\n2,免费 prize,spam,\n',
+        'id,text,label\n1,"Hello, café",ham\n\ufeffid,text,label\n2,免费 prize,spam\n',
         'a,b,c\nid,text,label\n1,"Hello, café",ham\n2,免费 prize,spam\n',
         '{"id":1,"text":"Hello, café","label":"ham"}\r\n\n'
         '{"id":"2","text":"免费 prize","label":" spam"}',
@@ -104,6 +106,7 @@ def test_columns_by_number(read):
     assert (row.id, row.text, row.label) == ("7", "subject\nbody", "a")
     with pytest.raises(StreamnbError, match="--header or --no-header"):
         read("7,body,subject,a\n", **layout)
+    assert len(read("7,body,subject,a\n8,body,subject,a\n", **layout)) == 2
 
 
 def test_dotted_paths_features_time_and_source(read):
@@ -149,6 +152,7 @@ def test_other_encodings_need_the_option(read, encoding):
         ("", "has no rows"),
         ("text,label\n", "has no rows"),
         ("text,label\nok,a\nno, quotes,b\n", "line 3: has 3 field.*put quotes"),
+        ("text,label,\nok,a,\nno, quotes,b,\n", "line 3: has 4 field"),
         ("text,label\nok,a\nTotal: 1\n", "line 3: has 1 field"),
         ('text,label\nok,a\n"open,b\nmore,c\n', "line 3: .*not closed"),
         ("Text,TEXT,label\na,b,c\n", "2 columns named 'text'"),

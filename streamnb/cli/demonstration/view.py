@@ -35,7 +35,7 @@ def open_view(tally: Tally, total: int | None) -> Iterator[View]:
     with Live(console=console, auto_refresh=False) as live:
 
         def refresh() -> None:
-            live.update(_picture(tally, total, console), refresh=True)
+            live.update(picture(tally, total, console), refresh=True)
 
         yield View(refresh, lambda line: console.print(Text(plain(line), style="yellow")))
         refresh()
@@ -77,7 +77,7 @@ def _figures(tally: Tally) -> str:
     return f"{tally.predicted:,} predictions, {tally.labels_sent:,} labels, accuracy {accuracy}"
 
 
-def _picture(tally: Tally, total: int | None, console: Console) -> RenderableType:
+def picture(tally: Tally, total: int | None, console: Console) -> RenderableType:
     tickets = Table(box=None, expand=True, pad_edge=False)
     for heading, ratio in (("message", 4), ("predicted", 1), ("sure", None), ("true", 1)):
         tickets.add_column(heading, ratio=ratio, no_wrap=True)

@@ -1,6 +1,7 @@
 """The one reader of users' files: JSON Lines, CSV, TSV or plain lines, streamed."""
 
 import re
+import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -85,6 +86,10 @@ def read_rows(
     except FileError as error:
         where = name if error.line is None else f"{name}, line {error.line}"
         raise StreamnbError(f"{where}: {error}") from None
+    except (OSError, sqlite3.OperationalError) as error:
+        raise StreamnbError(
+            f"{name}: reading failed ({error}); check the file, and that TMPDIR has free space"
+        ) from None
 
 
 def display_name(path: str) -> str:
@@ -110,7 +115,7 @@ def _entries(
     lines = chain([first], lines)
     suffix = Path(path).suffix.lower()
     is_json = suffix in (".jsonl", ".ndjson", ".json") or _LOOKS_LIKE_JSON.match(first[1])
-    match layout.file_format or ("jsonl" if is_json else "csv"):
+    match layout.file_format or ("jsonl" if is_json and not layout.separator else "csv"):
         case "jsonl":
             return json_entries(lines, layout, note)
         case "text":

@@ -67,7 +67,8 @@ def table_entries(
         note("title", f"what is above line {line} is skipped as a title")
     sampled = [cells for _, cells in reading.rows[start:]]
     columns = None if reading.header is not None else _guess_headerless(sampled, layout, note)
-    if columns or layout.header is False:
+    headerless = bool(columns) or (reading.header is None and _starts_with_data(sampled, layout))
+    if headerless:
         rows = chain([first], rows)
         header = [str(at + 1) for at in range(len(header))]
     elif reading.header is None and layout.header is None:
@@ -75,9 +76,13 @@ def table_entries(
     columns = columns or _choose_columns(header, line, sampled[1:], layout, note)
     if need_labels and columns.label is None:
         raise missing_column(layout.label_field, "--label-field", header, line)
-    needed = max(columns.used()) + 1
+    needed, widest = max(columns.used()) + 1, 0
     for number, cells in rows:
-        if len(cells) < needed or any(cells[len(header) :]):
+        if cells == header and len(cells) > 1 and not headerless:  # files joined end to end
+            continue
+        # Some programs end every row with a separator. In one row alone, it is a stray one.
+        widest = widest or max(len(cells), len(header))
+        if not needed <= len(cells) <= widest or any(cells[len(header) :]):
             raise FileError(
                 f"has {len(cells)} field(s) where line {line} has {len(header)}; put quotes around"
                 f" a text that holds {reading.separator!r} or a line break, remove what is not a"
@@ -145,6 +150,17 @@ def _guess_headerless(
         return None
     note("columns", f"no header; column {label + 1} is read as the label, {2 - label} as the text")
     return Columns(texts=[1 - label], features={}, label=label)
+
+
+def _starts_with_data(rows: list[list[str]], layout: Layout) -> bool:
+    """Unless the user says, only a label that comes again shows that the first row is data."""
+    if layout.header is not None:
+        return not layout.header
+    if not layout.label_field.isdecimal():
+        return False
+    at = int(layout.label_field) - 1
+    labels = [cells[at : at + 1] for cells in rows]
+    return bool(labels and any(labels[0])) and labels[0] in labels[1:]
 
 
 def _refuse_unclear_header(first: list[str], line: int, layout: Layout) -> None:

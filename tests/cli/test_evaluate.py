@@ -1,0 +1,81 @@
+import json
+import os
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from streamnb.cli.demonstration.tickets import tickets
+
+SMALL = "id,text,label\n1,red apple,fruit\n2,green apple,fruit\n3,apple pie,\n4,apple,fruit\n"
+
+
+def predictions():
+    return [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+
+
+def test_every_row_is_predicted_and_the_labelled_ones_are_scored(streamnb):
+    Path("f.csv").write_text(SMALL)
+    report = json.loads(streamnb("evaluate", "f.csv", "--json", "--predictions", "out.jsonl").out)
+    assert (report["rows"], report["scored"], report["accuracy"]) == (4, 3, 2 / 3)
+    assert [(each["id"], each["label"]) for each in predictions()] == [
+        ("1", None),
+        *((number, "fruit") for number in "234"),
+    ]
+
+
+def test_a_delay_holds_labels_back(streamnb):
+    Path("f.csv").write_text(SMALL)
+    streamnb("evaluate", "f.csv", "--delay", 2, "--predictions", "out.jsonl")
+    assert [each["model_version"] for each in predictions()] == [0, 0, 0, 1]
+
+
+def test_a_repeated_id_is_scored_once(streamnb):
+    Path("f.csv").write_text("id,text,label\n" + "1,apple,fruit\n" * 5)
+    result = streamnb("evaluate", "f.csv", "--json")
+    assert (json.loads(result.out)["scored"], json.loads(result.out)["accuracy"]) == (1, 0)
+    assert "line 3 repeats the id" in result.err
+
+
+def test_drift_is_reported_soon_after_the_change(streamnb):
+    rows = islice(tickets("t", 1000), 1500)
+    Path("f.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(row.example for row in rows))
+    result = streamnb("evaluate", "f.jsonl", "--json", "--plot", "p.png")
+    (row,) = json.loads(result.out)["drift_events"]
+    assert 1000 < row <= 1100
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    assert f"at row {row}" in streamnb("evaluate", "f.jsonl").out
+
+
+@pytest.mark.parametrize(("days", "noted"), [("123", False), ("321", True)])
+def test_a_file_that_is_not_oldest_first_is_pointed_out(streamnb, days, noted):
+    Path("f.csv").write_text("text,label,ts\n" + "".join(f"a,b,2026-01-0{day}\n" for day in days))
+    assert ("not in order of ts" in streamnb("evaluate", "f.csv").err) == noted
+
+
+def test_a_column_of_too_many_classes_is_pointed_out(streamnb):
+    Path("f.csv").write_text(SMALL)
+    result = streamnb("evaluate", "f.csv", "--label-field", "id", "--max-classes", 2)
+    assert "no room for the class of 2 rows; check --label-field" in result.err
+
+
+@pytest.mark.parametrize(
+    "flags", [["--predictions", "./f.csv"], ["--plot", "absent/p.png"], ["--plot", "p.doc"]]
+)
+def test_an_unusable_output_is_refused_and_the_input_kept(streamnb, flags):
+    Path("f.csv").write_text(SMALL)
+    result = streamnb("evaluate", "f.csv", *flags)
+    assert result.status and result.err.count("\n") == 1
+    assert Path("f.csv").read_text() == SMALL
+
+
+def test_a_closed_pipe_ends_it_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "streamnb", "evaluate", "-"]
+    ended = subprocess.run(command, input=SMALL.encode(), stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (1, b"")
