@@ -25,7 +25,7 @@ COPY deploy/replica.py /usr/local/lib/streamnb/replica.py
 USER 10001:10001
 WORKDIR /home/streamnb
 # Compiles the model into numba's cache, so that a new container is ready in seconds.
-RUN echo '{"text": "warm", "label": "up"}' > warm.jsonl && streamnb evaluate warm.jsonl && rm warm.jsonl
+RUN ["python", "-c", "from streamnb.model.bayes import NaiveBayes; from streamnb.model.settings import ModelSettings; NaiveBayes(ModelSettings()).warm_up()"]
 ENV STREAMNB_STATE_DIR=/var/lib/streamnb STREAMNB_METRICS_HOST=0.0.0.0 STREAMNB_METRICS_PORT=9464
 VOLUME /var/lib/streamnb
 EXPOSE 9464

@@ -114,6 +114,6 @@ def test_promtool_finds_no_fault_and_every_metric_is_exported(stack):
 
 
 def test_the_images_health_check_passes_on_a_ready_worker(stack):
-    command = json.loads(re.search(r"^HEALTHCHECK.*\n\s+CMD (.*)", DOCKERFILE, re.M)[1])
+    _, *arguments = json.loads(re.search(r"^HEALTHCHECK.*\n\s+CMD (.*)", DOCKERFILE, re.M)[1])
     environment = stack.worker_environment(stack.worker_ports[0])
-    assert subprocess.run(command, env=environment).returncode == 0
+    assert subprocess.run([sys.executable, *arguments], env=environment).returncode == 0
