@@ -9,6 +9,7 @@ from typing import IO
 
 import click
 
+from streamnb.cli.evaluation.order import RowOrder
 from streamnb.cli.evaluation.report import as_json, print_report
 from streamnb.cli.files.reader import Row
 from streamnb.cli.files.source import Source, with_source
@@ -20,7 +21,6 @@ from streamnb.model.settings import ModelSettings
 from streamnb.service.settings import Settings
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
-_OUT_OF_ORDER = 0.25  # the share of rows older than the one before; shuffling gives a half
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -78,8 +78,7 @@ def _score(
     delay: int,
     records: IO[bytes] | None,
 ) -> Scorecard:
-    card, refused = Scorecard(), 0
-    steps_back, last_time = 0, None
+    card, order, refused = Scorecard(), RowOrder(), 0
     with progress("Evaluating") as show:
         from streamnb.engine.offline import try_then_learn
 
@@ -95,12 +94,10 @@ def _score(
             if records:
                 records.write(trial.record + b"\n")
             refused += trial.refused
-            if row.ts is not None:
-                steps_back += last_time is not None and row.ts < last_time
-                last_time = row.ts
+            order.see(row)
             show(number, total)
-    if steps_back > _OUT_OF_ORDER * card.rows:
-        warn("the rows are not in order of ts; sort them oldest first to see what a service would")
+    if doubt := order.doubt(card):
+        warn(doubt)
     if refused:
         warn(
             f"the model had no room for the class of {count(refused, 'row')}; check --label-field,"

@@ -56,6 +56,12 @@ def test_a_file_that_is_not_oldest_first_is_pointed_out(streamnb, days, noted):
     assert ("not in order of ts" in streamnb("evaluate", "f.csv").err) == noted
 
 
+@pytest.mark.parametrize(("labels", "noted"), [("ab" * 30, False), ("a" * 30 + "b" * 30, True)])
+def test_a_file_sorted_by_label_is_pointed_out(streamnb, labels, noted):
+    Path("f.csv").write_text("text,label\n" + "".join(f"x,{label}\n" for label in labels))
+    assert ("sorted by label" in streamnb("evaluate", "f.csv").err) == noted
+
+
 def test_a_column_of_too_many_classes_is_pointed_out(streamnb):
     Path("f.csv").write_text(SMALL)
     result = streamnb("evaluate", "f.csv", "--label-field", "id", "--max-classes", 2)

@@ -74,7 +74,8 @@ def _plain_view(tally: Tally) -> View:
 
 def _figures(tally: Tally) -> str:
     accuracy = "-" if tally.accuracy is None else f"{tally.accuracy:.1%}"
-    return f"{tally.predicted:,} predictions, {tally.labels_sent:,} labels, accuracy {accuracy}"
+    counts = f"{count(tally.predicted, 'prediction')}, {count(tally.labels_sent, 'label')}"
+    return f"{counts}, accuracy {accuracy}"
 
 
 def picture(tally: Tally, total: int | None, console: Console) -> RenderableType:
