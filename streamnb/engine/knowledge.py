@@ -113,17 +113,21 @@ class Knowledge:
         confidence = 0.0 if predicted is None else served.probabilities[predicted]
         of_truth = confidence if predicted == truth else served.probability(truth)
         self.scores.append((predicted, truth, confidence, of_truth))
+        wrong = predicted != truth
         if self._retracted and served.version < self.plan.version:
             # Errors that retracted lessons caused are no reason to fade the counts that remain.
-            predicted = next(
-                iter(self.model.predict(lesson.text or "", lesson.features, 1)[0]), None
-            )
-        factor = self._drift.observe(predicted != truth)
-        if factor is not None:
+            wrong = not self._answers(lesson, truth)
+        factor = self._drift.observe(wrong, mended=wrong and self._answers(lesson, truth))
+        if factor is None:
+            return
+        if self._drift.began_incident:
             self.drift_events += 1
             self.last_drift_time = lesson.time
-            if self._fades and factor < 1:
-                self.model.fade(factor)
+        if self._fades and factor < 1:
+            self.model.fade(factor)
+
+    def _answers(self, lesson: Lesson, truth: str) -> bool:
+        return truth in self.model.predict(lesson.text or "", lesson.features, 1)[0]
 
     def snapshot(self) -> tuple[State, Arrays]:
         """Copies, which another thread may write out. Saves the ledger to match."""

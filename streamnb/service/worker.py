@@ -43,8 +43,8 @@ class Worker:
     ) -> None:
         cluster_id = transport.cluster_id()
         limits = prepare_topics(settings, transport)
-        # The first model compiles the kernels. No group should have to wait for that.
-        NaiveBayes(ModelSettings(max_features=100, max_classes=2))
+        # Before joining, because no group should have to wait for the compiler.
+        NaiveBayes(ModelSettings(max_features=100, max_classes=2)).warm_up()
         self.shift: Shift | None = None
         self._site = Site(settings, transport, directory, cluster_id, limits, clock)
         self._monitor = monitor
