@@ -12,8 +12,8 @@ _REFUSALS = {
         "the broker's certificate is not for that host name; connect by a name that it lists"
     ),
     r"certificate.verify.failed": (
-        "the broker's certificate is not trusted, or has expired; "
-        "set the TLS CA file to the authority that signed it"
+        "the broker's certificate is not trusted; set the TLS CA file to the authority that "
+        "signed it, and check its dates and host names"
     ),
     r"alert.(certificate|bad.certificate|unknown.ca|handshake.failure)": (
         "the broker refused our TLS certificate, or wants one; "

@@ -7,7 +7,7 @@ from streamnb.errors import StreamnbError
 from streamnb.transport.base import Connection
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-_PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
 def uses_tls(connection: Connection) -> bool:
@@ -37,7 +37,7 @@ def check_security(connection: Connection) -> None:
                 f"a SASL user is set, but {protocol} would not log in; "
                 "set the security protocol to SASL_SSL or SASL_PLAINTEXT"
             )
-    elif connection.sasl_mechanism in _PASSWORD_MECHANISMS and not (
+    elif connection.sasl_mechanism in PASSWORD_MECHANISMS and not (
         connection.sasl_username and connection.sasl_password
     ):
         raise StreamnbError(

@@ -102,6 +102,7 @@ def test_added_partitions_are_noticed_even_by_a_leader_that_has_restarted(rig):
     (before,) = settle([member], 1)
 
     rig.add_partitions(topic, 3)
+    until(lambda: rig.transport.unowned(rig.name, topic) == {1, 2})
     (after,) = settle([member], 3)
 
     assert after.tenure != before.tenure

@@ -28,6 +28,7 @@ def test_a_missing_topic_is_named_and_never_created(rig):
         lambda: rig.publish(missing, b"x"),
         lambda: rig.writer().commit({missing: unkeyed(b"x")}, []),
         lambda: rig.join(missing),
+        lambda: rig.reader(missing),
     ]
     for use in uses:
         with pytest.raises(StreamnbError, match=f"{missing}: no such topic") as caught:

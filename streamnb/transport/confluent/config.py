@@ -79,6 +79,8 @@ class Config:
             "isolation.level": "read_committed",
             "auto.offset.reset": "error",
             "check.crcs": True,
+            # How long a topic may be missing before the client says so.
+            "topic.metadata.propagation.max.ms": milliseconds(METADATA_AGE_SECONDS),
             # The end of a partition is only reported after a fetch has waited this long.
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 100,

@@ -54,7 +54,7 @@ class ConnectionWatch:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._complaint = ""
+        self._complaint = "disconnected"  # the one failure that it does not report
         self._refusal: StreamnbError | None = None
         self._is_cut_off = False
 

@@ -94,7 +94,6 @@ class ConfluentWriter:
             # Left open, the transaction would hold every reader back until it timed out.
             with suppress(StreamnbError), translated("abort"):
                 self._producer.abort_transaction(min(CLOSE_SECONDS, deadline.left))
-            self._deliveries.raise_failure()
             self._watch.raise_refusal()
             raise
         self._is_spent = False
@@ -104,6 +103,20 @@ class ConfluentWriter:
         _abandon(self._producer)
 
     def _write(self, records: Mapping[str, Sequence[Outgoing]], deadline: Deadline) -> None:
+        try:
+            self._produce(records, deadline)
+        except TransientError:
+            # The client drops the rest of a transaction that has failed, so look for a cause: in
+            # the delivery reports, then in its answer to a call that can only be refused.
+            topics = " or ".join(topic for topic in records if records[topic])
+            with suppress(TransientError), translated(f"write to topic {topics}"):
+                self._producer.poll(0)
+                self._deliveries.raise_failure()
+            with suppress(TransientError), translated(f"write to topic {topics}"):
+                self._producer.begin_transaction()
+            raise
+
+    def _produce(self, records: Mapping[str, Sequence[Outgoing]], deadline: Deadline) -> None:
         produce = self._producer.produce
         for topic, outgoing in records.items():
             with translated(f"write to topic {topic}"):

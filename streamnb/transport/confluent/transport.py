@@ -7,8 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import (
-    ConsumerGroupState,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaException,
     TopicCollection,
@@ -26,6 +24,7 @@ from streamnb.errors import StreamnbError
 from streamnb.transport.base import Connection, Membership, Publisher, Reader, Span, Writer
 from streamnb.transport.confluent.config import Config
 from streamnb.transport.confluent.errors import ConnectionWatch, translate
+from streamnb.transport.confluent.groups import GroupOffsetsReader, stable_assignment
 from streamnb.transport.confluent.membership import ConfluentMembership
 from streamnb.transport.confluent.producers import ConfluentPublisher, ConfluentWriter
 from streamnb.transport.confluent.reader import ConfluentReader
@@ -44,6 +43,7 @@ class ConfluentTransport(RemoteCluster):
         self._lock = threading.Lock()
         self._watch = ConnectionWatch(connection)
         self._client: AdminClient | None = None
+        self._offsets: dict[str, GroupOffsetsReader] = {}
 
     def cluster_id(self) -> str:
         (cluster,) = self._ask(
@@ -54,6 +54,7 @@ class ConfluentTransport(RemoteCluster):
         return str(cluster.cluster_id)
 
     def reader(self, topic: str) -> Reader:
+        self.require(topic, "read")
         return ConfluentReader(self._settings, topic)
 
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
@@ -67,6 +68,17 @@ class ConfluentTransport(RemoteCluster):
         return ConfluentPublisher(self._settings, self._batch_bytes)
 
     def close(self) -> None:
+        self._drop_admin()
+        while self._offsets:
+            self._offsets.popitem()[1].close()
+
+    def _admin(self) -> AdminClient:
+        if self._client is None:
+            self._watch = ConnectionWatch(self._settings.connection)
+            self._client = self._settings.open(AdminClient, {"error_cb": self._watch})
+        return self._client
+
+    def _drop_admin(self) -> None:
         client, self._client = self._client, None
         if client is not None:
             close_promptly(lambda: client.__exit__(None, None, None))
@@ -89,13 +101,11 @@ class ConfluentTransport(RemoteCluster):
     ) -> list[Any]:
         """The answers to a request, in the order asked, or none if it ends with `absent_on`."""
         with self._lock:
-            if self._client is None:
-                self._watch = ConnectionWatch(self._settings.connection)
-                self._client = self._settings.open(AdminClient, {"error_cb": self._watch})
+            client = self._admin()
             try:
-                asked = request(self._client, *arguments, request_timeout=deadline.left, **options)
+                asked = request(client, *arguments, request_timeout=deadline.left, **options)
                 futures = list(asked.values()) if isinstance(asked, dict) else [asked]
-                self._await(self._client, futures, action, deadline)
+                self._await(client, futures, action, deadline)
                 return [future.result() for future in futures]
             except KafkaException as error:
                 if error.args[0].code() == absent_on:
@@ -113,7 +123,7 @@ class ConfluentTransport(RemoteCluster):
                     raise timed_out(action)
         except StreamnbError:
             # The next attempt starts with a client that has no old complaints.
-            self.close()
+            self._drop_admin()
             raise
 
     def _partitions(self, topic: str, deadline: Deadline) -> int | None:
@@ -171,26 +181,12 @@ class ConfluentTransport(RemoteCluster):
     def _committed(
         self, group: str, topic: str, partitions: Collection[int], deadline: Deadline
     ) -> dict[int, int] | None:
-        action = f"read the offsets of group {group} in topic {topic}"
-        sources = [TopicPartition(topic, partition) for partition in partitions]
-        found = self._ask(
-            action,
-            deadline,
-            AdminClient.list_consumer_group_offsets,
-            [ConsumerGroupTopicPartitions(group, sources)],
-            require_stable=True,
-            absent_on=Code.UNSTABLE_OFFSET_COMMIT,
-        )
-        if not found:
-            return None
-        offsets = {}
-        for source in found[0].topic_partitions:
-            if source.error and source.error.code() == Code.UNSTABLE_OFFSET_COMMIT:
-                return None
-            if source.error:
-                raise translate(action, source.error)
-            if source.offset >= 0:
-                offsets[source.partition] = source.offset
+        with self._lock:
+            if group not in self._offsets:
+                self._offsets[group] = GroupOffsetsReader(self._settings, group)
+            offsets = self._offsets[group].stable_offsets(topic, partitions)
+        if offsets is None:
+            self._partitions(topic, deadline)  # raises if the silence is the broker's
         return offsets
 
     def _trim(self, topic: str, partition: int, before: int, deadline: Deadline) -> None:
@@ -198,18 +194,5 @@ class ConfluentTransport(RemoteCluster):
         self._ask(f"trim topic {topic}", deadline, AdminClient.delete_records, cut)
 
     def _owned(self, group: str, topic: str, deadline: Deadline) -> set[int] | None:
-        found = self._ask(
-            f"describe group {group}",
-            deadline,
-            AdminClient.describe_consumer_groups,
-            [group],
-            absent_on=Code.GROUP_ID_NOT_FOUND,
-        )
-        if not found or found[0].state != ConsumerGroupState.STABLE:
-            return None
-        return {
-            held.partition
-            for member in found[0].members
-            for held in member.assignment.topic_partitions
-            if held.topic == topic
-        }
+        with self._lock:
+            return stable_assignment(self._admin(), group, topic)

@@ -1,10 +1,12 @@
 """kafka-python's options: ours, and the user's where they cannot harm a guarantee."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
+from streamnb.errors import StreamnbError
 from streamnb.transport.base import MAX_POLL_INTERVAL, MAX_RECORD_BYTES, Connection
 from streamnb.transport.deadlines import (
     CALL_SECONDS,
@@ -13,6 +15,7 @@ from streamnb.transport.deadlines import (
     milliseconds,
 )
 from streamnb.transport.options import reserved_option, unknown_option, unusable_options
+from streamnb.transport.security import PASSWORD_MECHANISMS, uses_sasl
 
 Options = dict[str, Any]
 
@@ -21,13 +24,13 @@ _DEFAULTS: Options = {
     **KafkaProducer.DEFAULT_CONFIG,
     **KafkaConsumer.DEFAULT_CONFIG,
 }
-# What a user may set, and its type. The rest carry a guarantee, have a setting of ours, or need
-# a Python object.
-_OPEN: dict[str, type] = {
+# What a user may set, and how it is read. The rest carry a guarantee, have a setting of ours, or
+# need a Python object.
+_OPEN: dict[str, Callable[[str], object]] = {
     "client_dns_lookup": str,
     "client_id": str,
     "client_rack": str,
-    "compression_type": str,
+    "compression_type": {codec: codec for codec in ("gzip", "snappy", "lz4", "zstd")}.__getitem__,
     "connections_max_idle_ms": int,
     "fetch_max_bytes": int,
     "fetch_max_wait_ms": int,
@@ -43,14 +46,10 @@ _OPEN: dict[str, type] = {
     "reconnect_backoff_ms": int,
     "request_timeout_ms": int,
     "retry_backoff_ms": int,
-    "sasl_kerberos_domain_name": str,
-    "sasl_kerberos_name": str,
-    "sasl_kerberos_service_name": str,
     "send_buffer_bytes": int,
-    "ssl_check_hostname": bool,
+    "ssl_check_hostname": lambda text: {"true": True, "false": False}[text.lower()],
     "ssl_ciphers": str,
 }
-_BOOLEANS = {"true": True, "false": False}
 _CLIENT = "kafka-python"
 # Back to back, a transaction finds the last one still closing, and waits this long to ask again.
 _TRANSACTION_BACKOFF_MS = 2
@@ -58,6 +57,11 @@ _TRANSACTION_BACKOFF_MS = 2
 
 class Config:
     def __init__(self, connection: Connection) -> None:
+        if uses_sasl(connection) and connection.sasl_mechanism not in PASSWORD_MECHANISMS:
+            raise StreamnbError(
+                f"SASL {connection.sasl_mechanism} is not supported on kafka-python; "
+                f"use one of {', '.join(PASSWORD_MECHANISMS)}, or --client confluent"
+            )
         self.connection = connection
         self._users = {
             name: _parse(name, str(text)) for name, text in connection.client_options.items()
@@ -144,6 +148,6 @@ def _parse(name: str, text: str) -> object:
             raise reserved_option(name)
         raise unknown_option(name, _CLIENT, _OPEN)
     try:
-        return _BOOLEANS[text.lower()] if _OPEN[name] is bool else _OPEN[name](text)
+        return _OPEN[name](text)
     except (KeyError, ValueError):
         raise unusable_options([name], _CLIENT) from None

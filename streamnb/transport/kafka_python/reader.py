@@ -1,6 +1,6 @@
 """Committed records of one topic, through kafka-python."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from kafka import TopicPartition, errors
 
@@ -17,8 +17,9 @@ _RECHECK_SECONDS = 0.05
 
 
 class KafkaPythonReader:
-    def __init__(self, config: Config, topic: str) -> None:
+    def __init__(self, config: Config, topic: str, require_topic: Callable[[], None]) -> None:
         self._topic = topic
+        self._require_topic = require_topic
         self._consumer = open_client(FetchingConsumer, config.connection, config.reader())
         self._positions: dict[int, int] = {}
 
@@ -55,6 +56,8 @@ class KafkaPythonReader:
         close_promptly(self._consumer.close)
 
     def _take(self, limit: int) -> list[Record]:
+        if self._consumer.take_doubt():
+            self._require_topic()
         try:
             fetched = self._consumer.poll(timeout_ms=0, max_records=limit)
         except errors.OffsetOutOfRangeError as error:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from kafka import TopicPartition, errors
 from kafka.admin import OffsetSpec
@@ -35,7 +36,8 @@ class KafkaPythonTransport(RemoteCluster):
         return retry(attempt)
 
     def reader(self, topic: str) -> Reader:
-        return KafkaPythonReader(self._settings, topic)
+        self.require(topic, "read")
+        return KafkaPythonReader(self._settings, topic, partial(self.require, topic, "read"))
 
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
         self.require(topic, "read")

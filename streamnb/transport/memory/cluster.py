@@ -41,8 +41,6 @@ class MemoryCluster:
         with self._state.current():
             grown = self._state.topics[topic]
             grown.logs += [Log() for _ in range(total - len(grown.logs))]
-            for group in self._state.groups.values():
-                group.is_rebalancing |= group.topic is grown
 
     def expire_offsets(self, group: str) -> None:
         with self._state.current():

@@ -36,6 +36,7 @@ class Group:
         self.members: dict[str, Member] = {}
         self.generation = 0
         self.is_rebalancing = False
+        self._partitions_shared = 0
         self._tenures = tenures
 
     def admit(self, instance_id: str, expires: float) -> Member:
@@ -56,6 +57,8 @@ class Group:
         return self.holds(token.member) and token.generation == self.generation
 
     def take_part(self, member: Member) -> Assignment | None:
+        if self._partitions_shared != len(self.topic.logs):
+            self.is_rebalancing = True
         if self.is_rebalancing:
             member.has_rejoined = True
             self._finish_rebalance()
@@ -75,11 +78,12 @@ class Group:
         if not all(member.has_rejoined for member in members):
             return
         self.generation += 1
+        self._partitions_shared = len(self.topic.logs)
         self.is_rebalancing = False
         if not members:
             return
         assign = _sticky_shares if self.sticky else _range_shares
-        for member, share in zip(members, assign(members, len(self.topic.logs)), strict=True):
+        for member, share in zip(members, assign(members, self._partitions_shared), strict=True):
             if not self.sticky or share != member.partitions:
                 member.tenure = next(self._tenures)
             member.partitions = share

@@ -69,6 +69,7 @@ class MemoryTransport:
             return partitions.difference(*(member.partitions for member in found.members.values()))
 
     def reader(self, topic: str) -> Reader:
+        self.state.topic(topic, "read")
         return MemoryReader(self.state, self.step, topic)
 
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:

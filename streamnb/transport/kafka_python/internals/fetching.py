@@ -19,6 +19,8 @@ class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
         super().__init__(**options)
         self.answered = threading.Event()
         self.stable_ends: dict[int, int] = {}
+        self._is_in_doubt = False
+        self._cluster.add_listener(self._check_topic)
         fetcher = self._fetcher
         parse, settle = fetcher._parse_fetched_data, fetcher._clear_pending_fetch_request
 
@@ -49,6 +51,11 @@ class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
             or fetcher._next_in_line_exception_metadata
         )
 
+    def take_doubt(self) -> bool:
+        """Whether a broker has denied knowing the topic, which the client would wait out."""
+        doubt, self._is_in_doubt = self._is_in_doubt, False
+        return doubt
+
     def forget_fetched(self) -> None:
         self._fetcher._next_partition_records = None
         self._fetcher._completed_fetches.clear()
@@ -59,3 +66,6 @@ class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
         """Unlike `position`, this never waits for the broker."""
         states = self._subscription.assignment
         return {source.partition: state.position.offset for source, state in states.items()}
+
+    def _check_topic(self, cluster: Any) -> None:
+        self._is_in_doubt = any(topic not in cluster._partitions for topic in cluster._topics)

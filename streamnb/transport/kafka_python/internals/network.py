@@ -1,7 +1,8 @@
 """Opening a client so that it says why it cannot connect, and leaves no thread if it cannot.
 
-Left alone, kafka-python retries a wrong password or certificate until it times out, waits for a
-TLS handshake for ever, and ignores `allow_auto_create_topics=False`.
+Left alone, kafka-python retries a wrong password or certificate until it times out, drops an
+answer that comes with a hang-up, waits for a TLS handshake for ever, and ignores
+`allow_auto_create_topics=False`.
 """
 
 from collections.abc import Callable
@@ -39,6 +40,18 @@ class Connections(KafkaConnectionManager):  # type: ignore[misc]
                 # One silent address must leave time for the others.
                 timeout_ms = min(timeout_ms, milliseconds(CALL_SECONDS / 3))
         return super().get_connection(node_id, timeout_ms, **flags)
+
+    async def _build_transport(self, node: Any, **limits: Any) -> Any:
+        transport = await super()._build_transport(node, **limits)
+        receive = transport._sock_recv
+
+        def receive_last_words() -> tuple[bytes, Exception | None]:
+            # A broker hangs up as it refuses a password. The next read will find that out again.
+            data, error = receive()
+            return data, None if data else error
+
+        transport._sock_recv = receive_last_words
+        return transport
 
     async def _connect(self, node: Any, conn: Any, **limits: Any) -> None:
         def give_up() -> None:
