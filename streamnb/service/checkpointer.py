@@ -10,7 +10,7 @@ from streamnb.service.settings import Settings
 from streamnb.service.timing import Clock
 
 # A small model is saved soon after it changes, so that `predict` and `inspect` are fresh.
-_SOONEST = 2.0
+_SOONEST = 0.5
 _TIMES_ITS_COST = 100
 
 log = logging.getLogger(__name__)
