@@ -173,10 +173,14 @@ class Transport(Protocol):
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
         """With the cooperative-sticky assignor if `sticky`, else the range assignor."""
 
-    def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
+    def writer(
+        self, transactional_id: str, batch_bytes: int, *, single_partition: Collection[str] = ()
+    ) -> Writer:
         """Fences an earlier writer with this id, and ends its transaction before returning.
 
         Records are batched up to `batch_bytes`; a larger record travels alone, up to 16 MiB.
+        Those for the topics in `single_partition` all go to partition 0, whatever their keys and
+        however many partitions are added.
         """
 
     def publisher(self) -> Publisher: ...

@@ -130,8 +130,9 @@ class Rig(ExitStack):
         """Offsets to commit as the only member of the group."""
         return [GroupOffsets(until(self.join(topic, group=group).poll), topic, next_offsets)]
 
-    def writer(self, transport=None, batch_bytes=BATCH_BYTES, suffix=""):
-        return self.own((transport or self.transport).writer(self.name + suffix, batch_bytes))
+    def writer(self, transport=None, batch_bytes=BATCH_BYTES, suffix="", **options):
+        transport = transport or self.transport
+        return self.own(transport.writer(self.name + suffix, batch_bytes, **options))
 
     def committed(self, topic, partitions=(0,), group=None):
         """The group's offsets, once no transaction holds them."""

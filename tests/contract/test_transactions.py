@@ -30,6 +30,18 @@ def test_offsets_can_be_committed_with_no_records(rig):
     assert rig.committed(source) == {0: 0}
 
 
+def test_a_single_partition_topic_is_written_on_partition_0_however_many_it_has(rig):
+    pinned, shared = rig.topic("pinned", partitions=3), rig.topic("shared", partitions=3)
+    keyed = [(b"%d" % number, b"%d" % number, None) for number in range(20)]
+    records = [*keyed, (b"1", b"with headers", [("h", b"")]), *unkeyed(b"no key")]
+
+    rig.writer(single_partition={pinned}).commit({pinned: records, shared: records}, [])
+
+    written = [(record.partition, record.value) for record in rig.read_all(pinned)]
+    assert written == [(0, value) for _, value, _ in records]
+    assert {record.partition for record in rig.read_all(shared)} == {0, 1, 2}
+
+
 def test_markers_take_offsets_and_a_reader_passes_them(rig):
     out, writer = rig.topic("out"), rig.writer()
     writer.commit({out: unkeyed(b"a", b"b")}, [])

@@ -1,6 +1,6 @@
 """The transactional writer and the plain publisher, through confluent-kafka."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -61,12 +61,14 @@ class ConfluentWriter:
         require: Callable[[str], None],
         transactional_id: str,
         batch_bytes: int,
+        single_partition: Collection[str],
     ) -> None:
         self._deliveries = _Deliveries()
         self._watch = ConnectionWatch(config.connection)
         options = config.writer(transactional_id, batch_bytes)
         self._producer = _open(config, options, self._deliveries, self._watch)
         self._require = require
+        self._single_partition = single_partition
         self._topics: set[str] = set()
         self._is_spent = False
         try:
@@ -125,11 +127,12 @@ class ConfluentWriter:
                     # Left alone, the client takes up to a second to look for a new topic.
                     self._producer.list_topics(topic, deadline.left)
                     self._topics.add(topic)
+                partition = 0 if topic in self._single_partition else _ANY_PARTITION
                 for key, value, headers in outgoing:
                     if headers:
-                        produce(topic, value, key, headers=list(headers))
+                        produce(topic, value, key, partition, headers=list(headers))
                     else:
-                        produce(topic, value, key)
+                        produce(topic, value, key, partition)
         if self._producer.flush(deadline.left):
             raise timed_out("commit")
         self._deliveries.raise_failure()

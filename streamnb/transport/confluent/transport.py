@@ -61,8 +61,12 @@ class ConfluentTransport(RemoteCluster):
         self.require(topic, "read")
         return ConfluentMembership(self._settings, group, topic, instance_id, sticky)
 
-    def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
-        return ConfluentWriter(self._settings, self.require, transactional_id, batch_bytes)
+    def writer(
+        self, transactional_id: str, batch_bytes: int, *, single_partition: Collection[str] = ()
+    ) -> Writer:
+        return ConfluentWriter(
+            self._settings, self.require, transactional_id, batch_bytes, single_partition
+        )
 
     def publisher(self) -> Publisher:
         return ConfluentPublisher(self._settings, self._batch_bytes)

@@ -1,7 +1,7 @@
 """The transactional writer and the plain publisher, through kafka-python."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,10 +34,12 @@ class KafkaPythonWriter:
         require: Callable[[str], None],
         transactional_id: str,
         batch_bytes: int,
+        single_partition: Collection[str],
     ) -> None:
         options = config.writer(transactional_id, batch_bytes)
         self._producer = open_client(BatchProducer, config.connection, options)
         self._require = require
+        self._single_partition = single_partition
         self._is_spent = False
         self._turn = 0
         try:
@@ -80,9 +82,7 @@ class KafkaPythonWriter:
             TopicPartition(topic, partition): share
             for topic, outgoing in records.items()
             if outgoing
-            for partition, share in by_partition(
-                outgoing, _partitions(self._producer, self._require, topic), self._turn
-            ).items()
+            for partition, share in self._share_out(topic, outgoing).items()
         }
         self._producer.enlist(shares)
         timestamp = milliseconds(time.time())
@@ -90,6 +90,12 @@ class KafkaPythonWriter:
             self._producer.append(target, share, timestamp)
         self._producer.await_batches(deadline)
         _raise_refusal(self._producer)
+
+    def _share_out(
+        self, topic: str, records: Sequence[Outgoing]
+    ) -> Mapping[int, Sequence[Outgoing]]:
+        known = _partitions(self._producer, self._require, topic)
+        return by_partition(records, 1 if topic in self._single_partition else known, self._turn)
 
     def _send_offsets(self, offsets: GroupOffsets, deadline: Deadline) -> None:
         metadata: Any = offsets.assignment.token

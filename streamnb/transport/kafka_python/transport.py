@@ -43,8 +43,12 @@ class KafkaPythonTransport(RemoteCluster):
         self.require(topic, "read")
         return KafkaPythonMembership(self._settings, group, topic, instance_id, sticky)
 
-    def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
-        return KafkaPythonWriter(self._settings, self.require, transactional_id, batch_bytes)
+    def writer(
+        self, transactional_id: str, batch_bytes: int, *, single_partition: Collection[str] = ()
+    ) -> Writer:
+        return KafkaPythonWriter(
+            self._settings, self.require, transactional_id, batch_bytes, single_partition
+        )
 
     def publisher(self) -> Publisher:
         return KafkaPythonPublisher(self._settings, self.require)

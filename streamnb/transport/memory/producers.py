@@ -1,6 +1,6 @@
 """The in-memory transactional writer and plain publisher."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import cast
 
@@ -16,12 +16,18 @@ from streamnb.wire import Headers, Outgoing
 
 class MemoryWriter:
     def __init__(
-        self, state: State, step: Callable[[str], None], transactional_id: str, timeout: float
+        self,
+        state: State,
+        step: Callable[[str], None],
+        transactional_id: str,
+        timeout: float,
+        single_partition: Collection[str],
     ) -> None:
         self._state = state
         self._step = step
         self._id = transactional_id
         self._timeout = timeout
+        self._single_partition = single_partition
         self._epoch = state.fence(transactional_id)
         self._is_spent = False
         self._turn = 0
@@ -72,7 +78,8 @@ class MemoryWriter:
         with self._transaction() as transaction:
             topic = self._state.topic(name, "write to")
             timestamp = int(self._state.now() * 1000)
-            for partition, share in by_partition(records, len(topic.logs), self._turn).items():
+            partitions = 1 if name in self._single_partition else len(topic.logs)
+            for partition, share in by_partition(records, partitions, self._turn).items():
                 for key, value, headers in share:
                     topic.append(partition, timestamp, key, value, headers, transaction)
 

@@ -89,10 +89,14 @@ class MemoryTransport:
         self.step("after_join")
         return membership
 
-    def writer(self, transactional_id: str, batch_bytes: int) -> Writer:
+    def writer(
+        self, transactional_id: str, batch_bytes: int, *, single_partition: Collection[str] = ()
+    ) -> Writer:
         self.step("before_writer")
         with self.state.current():
-            writer = MemoryWriter(self.state, self.step, transactional_id, self.transaction_timeout)
+            writer = MemoryWriter(
+                self.state, self.step, transactional_id, self.transaction_timeout, single_partition
+            )
         self.step("after_writer")
         return writer
 
