@@ -15,11 +15,15 @@ _BATCH_BYTES = 512 * 1024
 
 class Outbox:
     def __init__(self, site: Site) -> None:
-        self._topics = site.settings.topics
+        self._topics = topics = site.settings.topics
         self._packed_bytes = min(_BATCH_BYTES, site.limits.internal // 2)
         transactional_id = f"{site.settings.name}.{site.directory.worker_id}"
         batch_bytes = min(_BATCH_BYTES, *site.limits)
-        self._writer = site.transport.writer(transactional_id, batch_bytes)
+        # Someone may add partitions to these between two checks of the topics.
+        internal = {topics.lessons, topics.seen, topics.positions}
+        self._writer = site.transport.writer(
+            transactional_id, batch_bytes, single_partition=internal
+        )
         self._committed: dict[tuple[str, int], tuple[int, int]] = {}  # tenure and next offset
         self._quiet_timer = Every(1.0)
 

@@ -94,10 +94,11 @@ class Shift:
     def _follow_groups(self) -> None:
         settings, plan = self._site.settings, self.replica.plan
         if assignment := self._groups.learner.assignment:
-            if self.role and (self.role.tenure != assignment.tenure or not assignment.partitions):
+            is_elected = 0 in assignment.partitions
+            if self.role and (self.role.tenure != assignment.tenure or not is_elected):
                 log.info("this worker's term as the learner has ended")
                 self._resign()
-            if assignment.partitions and not self.role:
+            if is_elected and not self.role:
                 self.role = LearnerRole(self._site, self.replica, assignment.tenure)
         assignment = self._groups.messages.assignment
         if plan and assignment and assignment.tenure != self._tenure:

@@ -70,7 +70,7 @@ def _refuse_unsafe(topic: str, info: TopicInfo, required: Mapping[str, str]) -> 
     if info.partitions != 1:
         raise StreamnbError(
             f"internal topic {topic} has {info.partitions} partitions, and its order needs "
-            "exactly one; create it again with one, or choose another --name"
+            "exactly one; delete it if it is empty, or else `export` and train a new --name"
         )
     wrong = [key for key, value in required.items() if info.config.get(key, value) != value]
     if wrong:
