@@ -77,9 +77,9 @@ class Learner:
         else:
             self._teach(lesson, carrier, message)
 
-    def assume_right(self, time_by: int) -> bool:
-        """Learn the uncorrected predictions of some messages that old. True if there were any."""
-        messages = self._index.take_unassumed(time_by)
+    def assume_right(self, served_by: int) -> bool:
+        """Learn some uncorrected predictions that went out by then. True if there were any."""
+        messages = self._index.take_unassumed(served_by)
         self.knowledge.ledger.load({message.id for message in messages})
         for message in messages:
             label = message.served and message.served.label
@@ -108,8 +108,17 @@ class Learner:
             self._settle(waiting)
             labels.append((waiting.lesson, waiting.original))
         # The label that will stand goes first, so that it is the one scored.
-        for lesson, carrier in sorted(labels, key=lambda pair: pair[0].rank, reverse=True):
+        labels.sort(key=lambda pair: pair[0].rank, reverse=True)
+        # But as with no backlog, a label from before the window expires, and one from after it
+        # corrects those within.
+        labels.sort(key=lambda pair: self._side_of_window(pair[0], message))
+        for lesson, carrier in labels:
             self._teach(lesson, carrier, message)
+
+    def _side_of_window(self, lesson: Lesson, message: Seen) -> int:
+        """-1 for a label that came too early to join its message, 1 for too late, or else 0."""
+        delay = lesson.time - message.time if lesson.text is None else 0
+        return (delay > self._window) - (delay < -self._window)
 
     def _settle(self, waiting: Waiting) -> None:
         settled = Settled(waiting.lesson.id, waiting.lesson.partition, waiting.lesson.offset)
@@ -126,14 +135,16 @@ class Learner:
             return
         is_feedback = lesson.origin == "feedback"
         if is_feedback and message and not standing:
-            delay = lesson.time - message.time
-            if lesson.text is None and abs(delay) > self._window:
+            if self._side_of_window(lesson, message):
                 self._reject(lesson, carrier, "feedback_expired", _EXPIRED)
                 return
-            self._output.label_delays.append(max(0, delay))
+            self._output.label_delays.append(max(0, lesson.time - message.time))
         if first := standing or message:
             if lesson.text is None or lesson.origin == "message":
                 lesson.text, lesson.features = first.text, first.features
+            elif is_feedback:  # which may repeat some of its message's fields and not others
+                lesson.text = lesson.text or first.text
+                lesson.features = lesson.features or first.features
             if lesson.origin != "train":
                 lesson.served = first.served or (message and message.served) or lesson.served
             if self._assumes and is_feedback and lesson.id in self._index.messages:

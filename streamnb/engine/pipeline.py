@@ -1,5 +1,7 @@
 """Decode, predict, join, learn: records and the time in, records out."""
 
+from typing import Any
+
 import msgspec
 
 from streamnb.engine import batches
@@ -12,6 +14,7 @@ from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.predictor import Predictor
 from streamnb.engine.seen import Entry, Offer, Request, Seen
 from streamnb.engine.settings import EngineSettings
+from streamnb.errors import StreamnbError
 from streamnb.model.settings import RULE_VERSION, ModelSettings
 from streamnb.wire import Record
 
@@ -113,11 +116,10 @@ def next_plans(knowledge: Knowledge, requests: list[Request], now: int) -> list[
         sequence, retractions = knowledge.sequence + step, plan.retractions
         if request.retraction:
             retractions += (msgspec.structs.replace(request.retraction, before_sequence=sequence),)
-        settings = msgspec.structs.asdict(plan.settings) | request.model_choices
         plan = msgspec.structs.replace(
             plan,
             rule=RULE_VERSION,
-            settings=msgspec.convert(settings, ModelSettings),
+            settings=_chosen(plan.settings, request.model_choices),
             time=now,
             sequence=sequence,
             version=knowledge.version + step,
@@ -126,6 +128,14 @@ def next_plans(knowledge: Knowledge, requests: list[Request], now: int) -> list[
         )
         plans.append(plan)
     return plans
+
+
+def _chosen(settings: ModelSettings, choices: dict[str, Any]) -> ModelSettings:
+    """Choices that this release cannot follow change nothing. To raise would stop every learner."""
+    try:
+        return msgspec.convert(msgspec.structs.asdict(settings) | choices, ModelSettings)
+    except (msgspec.ValidationError, StreamnbError):
+        return settings
 
 
 def _ids(items: list[_Item]) -> tuple[list[str], list[str]]:

@@ -93,17 +93,18 @@ class SeenIndex:
         )
         return [_decode_waiting(body) for (body,) in rows]
 
-    def take_unassumed(self, time_by: int) -> list[Seen]:
-        """The next messages in order of arrival, up to the first that is later than `time_by`."""
+    def take_unassumed(self, written_by: int) -> list[Seen]:
+        """The next messages in order of arrival, up to the first that was written later."""
         rows = self._database.execute(
-            "SELECT arrival, body FROM messages WHERE arrival > ? ORDER BY arrival LIMIT ?",
+            "SELECT arrival, written, body FROM messages "
+            "WHERE arrival > ? ORDER BY arrival LIMIT ?",
             (self._assumed_through, _ROWS_A_SWEEP),
         )
         taken = []
-        for arrival, body in rows:
-            if (seen := _decode_seen(body)).time > time_by:
+        for arrival, written, body in rows:
+            if written > written_by:
                 break
-            taken.append(seen)
+            taken.append(_decode_seen(body))
             self._assumed_through = arrival
         rows.close()
         return taken

@@ -83,6 +83,12 @@ def relearn(
                 on_progress(entry.learnt / entry.plan)
                 if entry.learnt == entry.plan:
                     break
+    for name, value in request.model_choices.items():
+        if getattr(plan.settings, name, None) != value:
+            raise StreamnbError(
+                f"the learner kept its settings, as it cannot use --{name.replace('_', '-')} "
+                f"{value}; upgrade the workers to this command's release"
+            )
     return plan
 
 

@@ -151,7 +151,12 @@ class Settings:
         shown=_MODEL.max_classes,
     )
     half_life: int | None = _setting(
-        "model", None, "Labels after which a count is worth half; 0 is off.", min=0, shown=0
+        "model",
+        None,
+        "Labels after which a count is worth half; 0 is off.",
+        min=0,
+        max=1_000_000_000,
+        shown=0,
     )
     fade_on_drift: bool | None = _setting(
         "model", None, "Fade the adaptive model's old counts when errors jump.", shown="on"
