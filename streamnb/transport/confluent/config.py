@@ -26,6 +26,7 @@ _RESERVED = re.compile(
         | enable\.(auto\..*|partition\.eof|idempotence|gapless\.guarantee)
         | transaction.* | (request\.required\.)?acks | partitioner | batch\.size
         | message\.max\.bytes | delivery\.report\.only\.error | default\.topic\.config
+        | queue\.buffering\.max\.(messages|kbytes) | api\.version\.request | broker\.version\..*
         | debug | log.* | on_delivery | .*_cb | test\..*
     )""",
     re.VERBOSE,
@@ -79,8 +80,8 @@ class Config:
             "isolation.level": "read_committed",
             "auto.offset.reset": "error",
             "check.crcs": True,
-            # How long a topic may be missing before the client says so.
-            "topic.metadata.propagation.max.ms": milliseconds(METADATA_AGE_SECONDS),
+            # How long a topic may be missing before the client says so, and we ask for ourselves.
+            "topic.metadata.propagation.max.ms": 1000,
             # The end of a partition is only reported after a fetch has waited this long.
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 100,

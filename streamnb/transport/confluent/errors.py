@@ -1,5 +1,6 @@
 """confluent-kafka's errors as ours."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,8 @@ _NO_ANSWER = (
     KafkaError._MSG_TIMED_OUT,
     KafkaError._TRANSPORT,
 )
+# A complaint opens with one such as "ssl://host:9093/bootstrap: ", whose words are no symptom.
+_BROKER_NAME = re.compile(r"^(GroupCoordinator: |TxnCoordinator: )?\S+:\d+\S*: ")
 _PROTOCOL_CODES = {
     KafkaError._FENCED: Code.PRODUCER_FENCED,
     KafkaError._UNKNOWN_PARTITION: Code.UNKNOWN_TOPIC_OR_PARTITION,
@@ -50,22 +53,31 @@ def translated(action: str) -> Iterator[None]:
 
 
 class ConnectionWatch:
-    """A client's `error_cb`: the only place where it says why it cannot connect."""
+    """A client's `error_cb`: the only place where it says why it cannot connect or fetch."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._complaint = "disconnected"  # the one failure that it does not report
         self._refusal: StreamnbError | None = None
         self._is_cut_off = False
+        self._is_in_doubt = False
 
     def __call__(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             self._is_cut_off = True
             return
-        self._complaint = error.str()
+        if _PROTOCOL_CODES.get(error.code(), error.code()) == Code.UNKNOWN_TOPIC_OR_PARTITION:
+            self._is_in_doubt = True
+            return
+        self._complaint = _BROKER_NAME.sub("", error.str())
         cause = diagnose(self._connection, self._complaint)
         if not isinstance(cause, TransientError):
             self._refusal = cause
+
+    def take_doubt(self) -> bool:
+        """Whether a broker has denied knowing a topic, which the client would wait out."""
+        doubt, self._is_in_doubt = self._is_in_doubt, False
+        return doubt
 
     def raise_refusal(self) -> None:
         """Of our credentials, or the broker's."""

@@ -1,6 +1,6 @@
 """Committed records of one topic, through confluent-kafka."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
@@ -14,8 +14,9 @@ from streamnb.wire import Headers, Record
 
 
 class ConfluentReader:
-    def __init__(self, config: Config, topic: str) -> None:
+    def __init__(self, config: Config, topic: str, require_topic: Callable[[], None]) -> None:
         self._topic = topic
+        self._require_topic = require_topic
         self._action = f"read topic {topic}"
         self._watch = ConnectionWatch(config.connection)
         self._consumer = config.open(Consumer, {**config.reader(), "error_cb": self._watch})
@@ -37,6 +38,8 @@ class ConfluentReader:
         while not self._failure:
             records = self._take(deadline.left, limit)
             self._watch.raise_refusal()
+            if not records and self._watch.take_doubt():
+                self._require_topic()
             if records or not (deadline.left or self._failure):
                 return records
         raise self._failure

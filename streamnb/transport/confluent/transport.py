@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from confluent_kafka import (
@@ -55,7 +56,7 @@ class ConfluentTransport(RemoteCluster):
 
     def reader(self, topic: str) -> Reader:
         self.require(topic, "read")
-        return ConfluentReader(self._settings, topic)
+        return ConfluentReader(self._settings, topic, partial(self.require, topic, "read"))
 
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
         self.require(topic, "read")

@@ -1,0 +1,133 @@
+"""What both real clients must be kept from doing, beyond the contract."""
+
+import logging
+
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import MemberToRemove
+
+from streamnb.errors import StreamnbError, TransientError
+from tests.contract.rig import CLIENTS, Rig, read, settle, unkeyed, until, values
+
+
+@pytest.fixture(params=CLIENTS)
+def rig(request, name, bootstrap_servers):
+    with Rig(request.param, name, bootstrap_servers, session_timeout=3) as rig:
+        yield rig
+
+
+def evict(rig, instance):
+    """What the broker does to a member whose session has timed out."""
+    with KafkaAdminClient(bootstrap_servers=rig.bootstrap_servers) as admin:
+        admin.remove_group_members(rig.name, [MemberToRemove(group_instance_id=instance)])
+
+
+def test_an_evicted_member_has_a_new_tenure_even_with_the_same_partition(rig):
+    member = rig.join(rig.topic(), "a", sticky=True)
+    (before,) = settle([member], 1)
+
+    evict(rig, "a")
+
+    until(lambda: member.poll() is None)
+    (after,) = settle([member], 1)
+    assert after.tenure != before.tenure
+
+
+def test_an_evicted_member_does_not_take_a_sticky_partition_back(rig):
+    topic = rig.topic()
+    former = rig.join(topic, "a", sticky=True)
+    settle([former], 1)
+    evict(rig, "a")
+    heir = rig.join(topic, "b", sticky=True)
+    (inherited,) = settle([heir], 1)
+
+    until(lambda: former.poll() is None)
+    _, kept = settle([former, heir], 1)
+
+    assert (kept.partitions, kept.tenure) == ({0}, inherited.tenure)
+
+
+def test_a_member_neither_reads_nor_commits(rig):
+    topic = rig.topic()
+    rig.publish(topic, b"unread")
+    member = rig.join(topic)
+    settle([member], 1)
+
+    if rig.client == "confluent":
+        assert member._consumer.assignment() == []
+    else:
+        assert not any(
+            state.position for state in member._consumer._subscription.assignment.values()
+        )
+    member.close()
+    assert rig.committed(topic) == {}
+
+
+def test_a_session_timeout_that_the_broker_refuses_is_named(rig):
+    member = rig.join(rig.topic(), transport=rig.connect(session_timeout=3000))
+
+    with pytest.raises(StreamnbError, match="refuses the session timeout"):
+        until(member.poll)
+
+
+def test_a_transaction_timeout_that_the_broker_refuses_is_named(rig):
+    with pytest.raises(StreamnbError, match="refuses the transaction timeout"):
+        rig.writer(rig.connect(transaction_timeout=3000))
+
+
+def test_a_topic_deleted_under_a_reader_is_reported_and_not_created_again(rig):
+    topic = rig.topic()
+    rig.publish(topic, b"last")
+    reader = rig.reader(topic)
+    read(reader, 1)
+    with KafkaAdminClient(bootstrap_servers=rig.bootstrap_servers) as admin:
+        admin.delete_topics([topic])
+
+    with pytest.raises(StreamnbError, match="no such topic") as caught:
+        read(reader, 1)
+
+    assert not isinstance(caught.value, TransientError)
+    assert rig.transport.describe(topic) is None
+
+
+def test_a_header_name_that_is_not_utf8_does_not_stop_the_stream(rig):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    topic = rig.topic()
+    with KafkaProducer(bootstrap_servers=rig.bootstrap_servers) as producer:
+        producer.send(topic, b"odd", headers=[("ok", b"1"), (Latin1("café"), b"2")])
+        producer.send(topic, b"next", headers=[("ok", b"3")])
+
+    odd, following = read(rig.reader(topic), 2)
+    rig.writer().commit({topic: [(None, odd.value, odd.headers)]}, [])
+
+    readable = {"kafka-python": [("ok", b"1"), ("caf\ufffd", b"2")], "confluent": None}
+    assert (odd.value, odd.headers) == (b"odd", readable[rig.client])
+    assert (following.value, following.headers) == (b"next", [("ok", b"3")])
+
+
+def test_nothing_is_logged_or_printed_even_at_debug(rig, caplog, capfd):
+    logging.getLogger("kafka").setLevel(logging.NOTSET)
+    caplog.set_level(logging.DEBUG)
+    transport = rig.connect()
+    caplog.clear()
+    topic = rig.topic()
+
+    rig.writer(transport).commit({topic: unkeyed(b"private")}, rig.offsets(topic, {0: 0}))
+
+    assert values(rig.read_all(topic)) == [b"private"]
+    rig.close()
+    assert (caplog.text, *capfd.readouterr()) == ("", "", "")
+
+
+def test_an_option_passed_through_reaches_the_client(rig):
+    option = {"kafka-python": "compression_type", "confluent": "compression.type"}[rig.client]
+    topic = rig.topic(config={"max.message.bytes": "2000"})
+    fits_only_compressed = bytes(100_000)
+
+    writer = rig.writer(rig.connect(client_options={option: "zstd"}))
+    writer.commit({topic: unkeyed(fits_only_compressed)}, [])
+
+    assert values(rig.read_all(topic)) == [fits_only_compressed]
