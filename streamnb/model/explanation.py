@@ -64,18 +64,20 @@ def telling_words(counts: Counts, alpha: float, count: int) -> list[Weighted]:
 
     # For each cell: what its count is a share of, in its class and in all, and among how many.
     within, overall = class_totals[labels], np.full(len(rows), class_totals.sum())
-    choices = np.full(len(rows), vocabulary(counts))
+    choices = np.full(len(rows), max(1, vocabulary(counts)))
     shown = (kinds[rows] < TEXT_KINDS) & (kinds[rows] != CUE)
     values, attributes = _attribute_cells(counts, kinds, rows, labels)
     within[values], overall[values] = amounts[attributes], row_totals[rows[attributes]]
     choices[values] = np.maximum(1, counts.notes["link"][rows[attributes]])
     shown[values] = True
 
+    # Rounding can leave a total under its part, once far heavier counts are taken back.
+    rest = row_totals[rows] - amounts
+    within, without = np.maximum(within, amounts), np.maximum(overall - within, rest)
     probability = (amounts + alpha) / (within + alpha * choices)
     some = alpha or 1e-9  # with no smoothing, a word of one class alone would diverge infinitely
-    elsewhere = (row_totals[rows] - amounts + some) / (overall - within + some * choices)
-    seen = amounts / np.maximum(within, amounts)
-    merit = seen * np.log(probability / elsewhere)
+    elsewhere = (rest + some) / (without + some * choices)
+    merit = amounts / within * np.log(probability / elsewhere)
     order = np.flatnonzero(shown)
     order = order[np.lexsort((-merit[order], labels[order]))]
     starts = np.searchsorted(labels[order], np.arange(head["classes"] + 1))

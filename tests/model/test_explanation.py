@@ -1,0 +1,59 @@
+import math
+
+import pytest
+
+from tests.model.strategies import KINDS, model_of, probabilities
+
+LEARNT = [
+    ("Win a prize", {"plan": "free"}, "spam"),
+    ("win a 奖品 now", {"plan": "free"}, "spam"),
+    ("see a friend soon", {"plan": "paid"}, "ham"),
+    ("a friend called", {"plan": "free"}, "ham"),
+]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_explanation_names_what_favours_the_answer(kind):
+    model = model_of(kind, LEARNT)
+    evidence = dict(model.explain("WIN 奖品, my friend", {"plan": "free"}, 20))
+    assert {"win", "奖品", "plan=free"} <= evidence.keys()
+    assert not {"friend", "my"} & evidence.keys()
+    assert list(evidence.values()) == sorted(evidence.values(), reverse=True)
+    assert len(model.explain("WIN 奖品, my friend", None, 2)) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"), [("textbook", "win win prize"), ("adaptive", "? prize ?")]
+)
+def test_the_weights_add_up_to_the_log_odds_when_priors_are_equal(kind, text):
+    model = model_of(kind, [(t + " " + "x" * 40, f, label) for t, f, label in LEARNT[1:3]])
+    model.learn("prize " + "x" * 40, None, "spam")
+    model.learn("called " + "x" * 40, None, "ham")
+    answer = probabilities(model, text, {"plan": "free"})
+    weights = [weight for _, weight in model.explain(text, {"plan": "free"}, 20)]
+    assert sum(weights) == pytest.approx(math.log(answer["spam"] / answer["ham"]))
+
+
+def test_telling_words_come_with_their_smoothed_probabilities():
+    words = model_of("textbook", LEARNT).telling_words(20)
+    # Spam has 9 tokens, of a vocabulary of 11; and 2 messages with one of 2 plans.
+    assert dict(words["spam"])["win"] == pytest.approx((2 + 1) / (9 + 11))
+    assert dict(words["spam"])["plan=free"] == pytest.approx((2 + 1) / (2 + 2))
+    assert next(word for word, _ in words["ham"] if "=" not in word) == "friend"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_telling_words_are_words_and_a_long_one_is_cut(kind, alpha):
+    model = model_of(kind, [("hello world!", None, "a"), ("я" * 40, None, "b")], alpha=alpha)
+    words = {label: {word for word, _ in pairs} for label, pairs in model.telling_words(9).items()}
+    assert words == {"a": {"hello", "world"}, "b": {"я" * 15 + "…"}}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_word_taken_back_is_in_no_snapshot(kind):
+    model = model_of(kind, LEARNT)
+    receipt = model.learn("secret", None, "ham")
+    assert b"secret" in model.snapshot()[1]["names"].tobytes()
+    model.unlearn("secret", None, "ham", receipt)
+    assert b"secret" not in model.snapshot()[1]["names"].tobytes()

@@ -1,0 +1,69 @@
+"""The figures that docs/accuracy.md promises, on the public data, with the model driven directly."""
+
+import random
+from statistics import mean
+
+import pytest
+
+from benchmarks import datasets
+from benchmarks.measures import Answer, accuracy, calibration_error
+from streamnb.engine.drift import ErrorDrift
+from streamnb.model.bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
+
+# From `python -m benchmarks.quality`, rounded up: the best peer, and river's naive Bayes with
+# clean labels, which is more than it scores with noisy ones.
+BEST_PEER = dict(zip(datasets.SETS, [97.5, 89.3, 64.4, 79.3, 89.2, 78.3, 84.3], strict=True))
+RIVER = dict(zip(datasets.SETS, [97.3, 59.1, 55.4, 75.1, 81.7, 71.9, 78.7], strict=True))
+
+
+def play(rows, label_given=lambda row, truth, predicted: truth):
+    model, drift, answers = NaiveBayes(ModelSettings()), ErrorDrift(), []
+    for row, (text, truth) in enumerate(rows):
+        predicted, confidence = next(iter(model.predict(text, None, 1)[0].items()), (None, 0.0))
+        label = label_given(row, truth, predicted)
+        if factor := drift.observe(predicted != label):
+            model.fade(factor)
+        model.learn(text, None, label)
+        answers.append(Answer(predicted, confidence, bool(factor)))
+    return answers
+
+
+def test_it_leads_every_peer_is_calibrated_and_raises_no_false_alarm(data_dir):
+    accuracies, errors = [], []
+    for name in datasets.SETS:
+        rows = datasets.load(data_dir, name)
+        answers = play(rows)
+        accuracies.append(accuracy(answers, rows))
+        errors.append(calibration_error(answers, rows))
+        assert accuracies[-1] >= BEST_PEER[name] and errors[-1] <= 0.035, name
+        assert name in datasets.IN_TIME_ORDER or not any(a.drift for a in answers), name
+    assert mean(accuracies) >= 86.0 and mean(errors) <= 0.02
+
+
+@pytest.mark.parametrize("name", datasets.SCENARIO_SETS)
+def test_it_reports_a_break_once_and_recovers_like_a_fresh_model(data_dir, name):
+    rows, change = datasets.shifted_halfway(datasets.load(data_dir, name))
+    after = rows[change : change + 2_200]
+    answers, fresh = play(rows[:change] + after)[change:], play(after)
+    [reported] = [row for row, answer in enumerate(answers) if answer.drift]
+    assert reported < 100
+    assert accuracy(answers[200:], after[200:]) >= accuracy(fresh[200:], after[200:]) - 2
+
+
+@pytest.mark.parametrize("name", datasets.SCENARIO_SETS)
+def test_labels_on_mistakes_are_enough_when_silence_is_assumed_right(data_dir, name):
+    rows, chance = datasets.load(data_dir, name), random.Random(0)
+
+    def most_mistakes(row, truth, predicted):
+        return truth if row < 1_000 or chance.random() < 0.8 else predicted
+
+    answers, full, rows = play(rows, most_mistakes)[1_000:], play(rows)[1_000:], rows[1_000:]
+    assert accuracy(answers, rows) >= accuracy(full, rows) - 1.5
+    assert calibration_error(answers, rows) <= 0.035
+
+
+@pytest.mark.parametrize("name", datasets.SETS)
+def test_with_a_tenth_of_its_labels_wrong_it_still_beats_river(data_dir, name):
+    rows = datasets.load(data_dir, name)
+    assert accuracy(play(datasets.with_noise(rows, 0.1)), rows) > RIVER[name]
