@@ -1,0 +1,119 @@
+"""Writes a sample of all that a release stores: python -m tests.service.formats.sample FOLDER
+
+Add a folder whenever a format's version rises. Never write an existing one again: it stands for
+what users have stored.
+"""
+
+import base64
+import json
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from streamnb.engine.examples import Example
+from streamnb.engine.lessons import Retraction
+from tests.support.simulation.world import World
+
+CLUSTER_ID = "sample"
+ROLES = ("messages", "feedback", "lessons", "seen", "positions")
+PROBES = ("please refund the lamp", "包裹还没到", "नमस्ते 👋", "never seen")
+
+
+def new_world(root):
+    world = World(root, half_life=1000)
+    world.client.state.cluster_id = CLUSTER_ID
+    return world
+
+
+def probe(world):
+    """The answers to `PROBES`, as they are served."""
+    before = len(world.predictions())
+    for number, text in enumerate(PROBES):
+        world.message(f"probe-{number}", text)
+    world.run()
+    return world.predictions()[before:]
+
+
+def load(world, folder):
+    """Put the sample's records into empty topics, each at its own offset."""
+    stored = json.loads((folder / "topics.json").read_text())
+    world.now = stored["now"]
+    for role, records in stored["records"].items():
+        topic = getattr(world.topics, role)
+        for offset, timestamp, key, value in records:
+            _pad(world, topic, offset)
+            key, value = (None if part is None else base64.b64decode(part) for part in (key, value))
+            world.send(topic, value, key=key, at=timestamp / 1000)
+        _pad(world, topic, stored["ends"][role])
+
+
+def _pad(world, topic, end):
+    """Records that a worker passes over, in the places of transactions' markers."""
+    while world.client.spans(topic)[0].end < end:
+        world.send(topic, b"-", key=b"marker")
+
+
+def _live_a_little(world):
+    """Leaves an entry of every kind in the internal topics."""
+    workers = [world.start()]
+    world.run()
+    world.train([Example("trained", "I want a refund", {"plan": "pro"}, "billing")])
+    world.message("carried", "我的包裹还没有到", "shipping")
+    world.feedback("early", "greeting")
+    world.feedback("waiting", "billing")
+    world.run()
+    for id, text in (("early", "नमस्ते 👋"), ("corrected", "refund my lamp"), ("served", "late box")):
+        world.message(id, text)
+    world.feedback("corrected", "shipping")
+    world.feedback("corrected", "billing", source="day-shift")
+    world.feedback("taken-back", "billing", text="wrong invoice")
+    world.feedback("taken-back", None)
+    world.feedback("retracted", "spam", text="please refund the lamp", source="night-shift")
+    world.run()
+    world.relearn(retraction=Retraction(source="night-shift"))
+    world.feedback("last", "shipping", text="where is my parcel")
+    world.run()
+    return workers[0]
+
+
+def _encoded(data):
+    return None if data is None else base64.b64encode(data).decode()
+
+
+def write(folder):
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as root:
+        world = new_world(Path(root))
+        worker = _live_a_little(world)
+        worker.stop()
+        (folder / "state").mkdir()
+        for path in (worker.checkpoints()[-1], *worker.path.glob("*.db*")):
+            shutil.copy(path, folder / "state")
+        for path in (folder / "state").glob("*.db"):
+            with closing(sqlite3.connect(path)) as database:
+                database.execute("PRAGMA wal_checkpoint")
+        topics = {role: getattr(world.topics, role) for role in ROLES}
+        stored = {
+            "now": world.now,
+            "ends": {role: world.client.spans(topic)[0].end for role, topic in topics.items()},
+            "records": {
+                role: [
+                    (each.offset, each.timestamp, _encoded(each.key), _encoded(each.value))
+                    for each in world.records(topic)
+                ]
+                for role, topic in topics.items()
+            },
+        }
+        (folder / "topics.json").write_text(json.dumps(stored) + "\n")
+        worker.start()
+        world.run(12)
+        answers = json.dumps(probe(world), ensure_ascii=False, indent=1)
+        (folder / "answers.json").write_text(answers + "\n", encoding="utf-8")
+        world.close()
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

@@ -1,0 +1,72 @@
+"""What any release stored opens whole in this one."""
+
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from streamnb.engine import batches
+from streamnb.engine.knowledge import restore_model
+from streamnb.model.settings import RULE_VERSION
+from streamnb.service import checkpoint_files, positions
+from tests.service.formats.sample import PROBES, load, new_world, probe
+
+SAMPLES = sorted(Path(__file__).parent.glob("formats/v*"))
+LABELS = {
+    "trained": "billing",
+    "carried": "shipping",
+    "early": "greeting",
+    "corrected": "billing",
+    "last": "shipping",
+}
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
+def sample(request):
+    return request.param
+
+
+def answers(sample):
+    return json.loads((sample / "answers.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("keeps_state", [True, False], ids=["with state", "topics alone"])
+def test_a_worker_goes_on_from_it(sample, keeps_state, tmp_path):
+    if keeps_state:
+        shutil.copytree(sample / "state", tmp_path / "worker-0")
+    with closing(new_world(tmp_path)) as world:
+        load(world, sample)
+        worker = world.start()
+        world.run(12)
+        assert world.labels() == LABELS
+        assert world.predictions() == [] and worker.outcomes == {}  # nothing is read again
+        assert worker.metric("scored_labels") == 3
+        for served, expected in zip(probe(world), answers(sample), strict=True):
+            assert served["model_version"] == expected["model_version"]
+            assert served["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-9)
+
+        world.message("waiting", "a second invoice")
+        world.feedback("served", "shipping")
+        world.feedback("trained", None)
+        world.run()
+        assert worker.examples == {"billing": 2, "shipping": 3, "greeting": 1}
+        assert world.standings()["served"].text == "late box"
+
+
+def test_its_checkpoint_answers_alone(sample):
+    header, arrays = checkpoint_files.latest_checkpoint(sample / "state")
+    model = restore_model(header.state, arrays)
+    for text, expected in zip(PROBES, answers(sample), strict=True):
+        assert model.predict(text, None, 5)[0] == pytest.approx(expected["probabilities"], abs=1e-9)
+
+
+def test_the_present_formats_have_a_sample():
+    versions = (
+        batches.FORMAT_VERSION,
+        positions.FORMAT_VERSION,
+        checkpoint_files.FORMAT_VERSION,
+        RULE_VERSION,
+    )
+    assert len(SAMPLES) >= max(versions), "add one with tests/service/formats/sample.py"

@@ -1,0 +1,126 @@
+"""What must hold when a storm has passed. Each check reads only Kafka and the checkpoints."""
+
+import json
+from collections import Counter, defaultdict
+from contextlib import closing
+
+import msgspec
+
+from streamnb.engine.knowledge import Knowledge
+from streamnb.engine.ledger import Ledger
+from streamnb.engine.lessons import Lesson, Plan
+from streamnb.service.checkpoint_files import latest_checkpoint
+
+
+def one_prediction_for_each_message(storm):
+    expected = Counter((key, event.value["id"]) for _, key, event in _valid(storm, "messages"))
+    records = storm.records(storm.topics.predictions)
+    _same(Counter((record.key, json.loads(record.value)["id"]) for record in records), expected)
+
+
+def one_dead_letter_for_each_bad_record(storm):
+    expected = Counter((at, event.reason) for at, (_, event) in storm.sent.items() if event.reason)
+    _same(Counter((letter.source, letter.reason) for letter in storm.dead_letters()), expected)
+
+
+def one_lesson_for_each_label(storm):
+    expected = Counter(("train", row.id) for row in storm.traffic.rows)
+    for topic, origin in (("messages", "message"), ("feedback", "feedback")):
+        expected.update((origin, *at[1:]) for at, _, e in _valid(storm, topic) if "label" in e.value)
+    log, found, assumed = storm.log(), Counter(), Counter()
+    assert [entry.sequence for entry in log] == list(range(len(log)))
+    for lesson in (entry for entry in log if isinstance(entry, Lesson)):
+        if lesson.origin == "assumed":
+            assumed[lesson.id] += 1
+        elif lesson.origin == "train":
+            found["train", lesson.id] += 1
+        else:
+            found[lesson.origin, lesson.partition, lesson.offset] += 1
+    _same(found, expected)
+    _same(assumed, Counter(set(assumed)))
+    assert sum(isinstance(entry, Plan) for entry in log) == (3 if storm.scenario.relearns else 1)
+
+
+def each_id_has_its_label(storm):
+    expected = storm.traffic.labels.items()
+    _same(Counter(given_labels(storm).items()), Counter(pair for pair in expected if pair[1]))
+    standings, served = storm.standings(), _served(storm)
+    assumed = {id: each.label for id, each in standings.items() if each.source == "assumed"}
+    silent = storm.traffic.unlabelled if storm.scenario.assumes else ()
+    assert assumed == {id: label for id in silent if (label := served[id][0]["label"])}
+
+
+def only_served_predictions_are_scored_and_once(storm):
+    served = _served(storm)
+    lessons = [entry for entry in storm.log() if isinstance(entry, Lesson)]
+    for lesson in (lesson for lesson in lessons if lesson.served):
+        assert lesson.served.probabilities in [each["probabilities"] for each in served[lesson.id]]
+    labelled = {lesson.id for lesson in lessons if lesson.label and lesson.id in served}
+    taken_back = {id for id, label in storm.traffic.labels.items() if label is None}
+    scores = latest_checkpoint(storm.processes[0].path).header.state.scores
+    assert len(labelled - taken_back) <= len(scores) <= len(labelled)
+
+
+def each_model_is_a_replay_of_the_lessons(storm):
+    """Not only the last of each worker: a lost directory would hide a model that had strayed."""
+    log, wanted = storm.log(), defaultdict(list)
+    for header, arrays in storm.checkpoints:
+        state = header.state
+        assert state.sequence < len(log), "a checkpoint is ahead of Kafka"
+        wanted[state.plan.sequence, state.sequence].append(_comparable(state, arrays))
+    for plan in (entry for entry in log if isinstance(entry, Plan)):
+        for knowledge in _replay(plan, log, storm.settings.quality_window):
+            for saved in wanted.pop((plan.sequence, knowledge.sequence), ()):
+                assert saved == _comparable(*knowledge.snapshot()), f"at {knowledge.sequence}"
+    assert not wanted
+    for process in storm.processes:
+        state = latest_checkpoint(process.path).header.state
+        assert (state.plan, state.sequence) == (plan, len(log) - 1)
+    assert knowledge.model.examples == Counter(storm.labels().values())
+
+
+CHECKS = (
+    one_prediction_for_each_message,
+    one_dead_letter_for_each_bad_record,
+    one_lesson_for_each_label,
+    each_id_has_its_label,
+    only_served_predictions_are_scored_and_once,
+    each_model_is_a_replay_of_the_lessons,
+)
+
+
+def given_labels(storm):
+    """Assumed labels are left out: they follow the predictions, which depend on timing."""
+    return {id: each.label for id, each in storm.standings().items() if each.source != "assumed"}
+
+
+def _valid(storm, topic):
+    for source, (key, event) in storm.sent.items():
+        if event.topic == topic and event.value is not None and not event.reason:
+            yield source, key, event
+
+
+def _served(storm):
+    served = defaultdict(list)
+    for prediction in storm.predictions():
+        served[prediction["id"]].append(prediction)
+    return served
+
+
+def _replay(plan, log, quality_window):
+    with closing(Ledger(None)) as ledger:
+        knowledge = Knowledge(plan, ledger, quality_window)
+        for entry in log:
+            if isinstance(entry, Plan):
+                knowledge.pass_plan(entry.sequence)
+            else:
+                knowledge.follow([entry])
+            yield knowledge
+
+
+def _comparable(state, arrays):
+    return msgspec.json.encode(state), {name: array.tobytes() for name, array in arrays.items()}
+
+
+def _same(found, expected):
+    assert found == expected, f"missing {dict(expected - found)}, extra {dict(found - expected)}"
