@@ -11,6 +11,19 @@ from streamnb.transport.memory import MemoryCluster
 
 CLIENTS = ["kafka-python", "confluent"]
 BATCH_BYTES = 500_000
+# So that tests hear of a rebalance, a new partition or the end of one sooner than a worker does.
+PROMPT = {
+    "kafka-python": {
+        "heartbeat_interval_ms": "100",
+        "metadata_max_age_ms": "1000",
+        "fetch_max_wait_ms": "50",
+    },
+    "confluent": {
+        "heartbeat.interval.ms": "100",
+        "topic.metadata.refresh.interval.ms": "1000",
+        "fetch.wait.max.ms": "50",
+    },
+}
 
 
 def until(attempt, seconds=20):
@@ -85,6 +98,7 @@ class Rig(ExitStack):
     def connect(self, **settings):
         if self.cluster:
             return self.own(self.cluster.connect(**settings))
+        settings.setdefault("client_options", PROMPT[self.client])
         return self.own(connect(Connection(self.bootstrap_servers, self.client, **settings)))
 
     def topic(self, suffix="in", partitions=1, config=None):

@@ -1,0 +1,27 @@
+"""The secure broker's listeners and password, and a way to give its guest rights."""
+
+from kafka import KafkaAdminClient
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+)
+
+PASSWORD = "correct-horse"
+LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_PLAINTEXT", "BOTH": "SASL_SSL"}
+
+
+def grant(bootstrap_servers, rights):
+    """Each right is (kind, resource, operation). A resource that ends in * is a prefix."""
+    acls = []
+    for kind, resource, operation in rights:
+        match = ACLResourcePatternType["PREFIXED" if resource.endswith("*") else "LITERAL"]
+        pattern = ResourcePattern(ResourceType[kind], resource.removesuffix("*"), match)
+        acls.append(
+            ACL("User:guest", "*", ACLOperation[operation], ACLPermissionType.ALLOW, pattern)
+        )
+    with KafkaAdminClient(bootstrap_servers=bootstrap_servers) as admin:
+        assert not admin.create_acls(acls)["failed"]
