@@ -27,14 +27,14 @@ lint: .venv/has-test .venv/has-lint
 faults: .venv/has-test
 	STREAMNB_TEST_FAULTS=long .venv/bin/python -m pytest tests/e2e/faults $(ARGS)
 
-# The peers pin libraries of their own, so they are kept apart.
-bench: .venv-bench/has-bench
-	.venv-bench/bin/python -m benchmarks $(ARGS)
+# Quix Streams pins an older confluent-kafka, so it is kept apart.
+bench: .venv/has-bench .venv-quix/has-quix
+	.venv/bin/python -m benchmarks $(ARGS)
 
 .venv/has-%: pyproject.toml | .venv/bin/pip
 	$(install)
 
-.venv-bench/has-%: pyproject.toml | .venv-bench/bin/pip
+.venv-quix/has-%: pyproject.toml | .venv-quix/bin/pip
 	$(install)
 
 define install
@@ -43,7 +43,7 @@ define install
 @touch $@
 endef
 
-.venv/bin/pip .venv-bench/bin/pip:
+.venv/bin/pip .venv-quix/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 		echo "streamnb needs Python 3.11 or later, and $(PYTHON) is older or missing:" \
 			"name another, as in make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }

@@ -58,7 +58,7 @@ def parse() -> argparse.Namespace:
         parser.error("--runs and --scale must be above 0")
     if arguments.data is None or not (arguments.data / "airline_tweets.jsonl").is_file():
         parser.error("set --data or STREAMNB_TEST_DATA to a folder that has airline_tweets.jsonl")
-    needs_quix = "quix" in arguments.contenders and {"throughput", "latency"} & set(names)
+    needs_quix = "quix" in arguments.contenders and {"throughput", "latency", "idle"} & set(names)
     if needs_quix and not arguments.quix_python.exists():
         parser.error(
             f"{arguments.quix_python} is missing: use `make bench`, give --quix-python, "

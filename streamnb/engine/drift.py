@@ -4,6 +4,7 @@ ADWIN has no export, so the outcomes that it has seen are kept beside it. Invari
 a new ADWIN finds no change and gives the present one. That is how a restored detector is exact.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -98,7 +99,8 @@ class ErrorDrift:
         return any(map(self._adwin.update, map(bool, self._outcomes)))
 
     def _judge_rise(self, before: float, after: float) -> float | None:
-        unmended = self._outcomes.count(WRONG) / len(self._outcomes)
+        # A rise is found within a few labels, so a run of bad luck can overstate it.
+        unmended = _least_rate(self._outcomes.count(WRONG), len(self._outcomes))
         incident = self._incident
         self.began_incident = not incident.labels_left or before < incident.recovered_below
         if not self.began_incident:
@@ -115,6 +117,11 @@ class ErrorDrift:
         errors, incident.wrong_since_review = incident.wrong_since_review / REVIEW_LABELS, 0
         self.began_incident = False
         return incident.fade(errors)
+
+
+def _least_rate(errors: int, labels: int) -> float:
+    """The lower end of Wilson's interval, at two standard errors."""
+    return (errors + 2 - 2 * math.sqrt(errors * (labels - errors) / labels + 1)) / (labels + 4)
 
 
 def _change_point(outcomes: bytearray) -> tuple[int, float, float]:

@@ -21,9 +21,10 @@ from streamnb.service.site import Site
 from streamnb.service.state_directory import StateDirectory
 from streamnb.service.timing import Clock, Every
 from streamnb.service.topics import check_topics, prepare_topics
-from streamnb.transport.base import OffsetGoneError, Transport
+from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _CALM = 0.1, 3.0, 10.0
+_FENCINGS_TO_STOP, _FENCING_MEMORY = 3, 120.0
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Worker:
         self._topics_timer = Every(60.0)
         self._topics_timer.due(clock())
         self._pause, self._failed_at = 0.0, float("-inf")
+        self._fenced_at: list[float] = []
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop` is set, and then take a last checkpoint."""
@@ -74,6 +76,8 @@ class Worker:
             # Restoring finds out whether deleted offsets lost anything, and stops if so.
             log.warning("restoring from the last commit: %s", error)
             return self._drop_shift()
+        except IdentityTakenError as error:
+            return self._after_fencing(error)
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             return self._after_storage_fault(error)
 
@@ -103,6 +107,16 @@ class Worker:
         self._checkpointer.save_if_due(self.shift.replica)
         self._monitor.look_at(self.shift, self._checkpointer, site.clock())
         return self.shift.pause
+
+    def _after_fencing(self, error: IdentityTakenError) -> float:
+        """A client that rejoins after an outage can fence itself. A real twin does it again."""
+        now = self._site.clock()
+        self._fenced_at = [then for then in (*self._fenced_at, now) if now - then < _FENCING_MEMORY]
+        if len(self._fenced_at) >= _FENCINGS_TO_STOP:
+            raise error
+        log.warning("a group has replaced this worker's membership; joining again")
+        self._leave_groups()
+        return self._drop_shift()
 
     def _after_storage_fault(self, error: Exception) -> float:
         directory = self._site.directory

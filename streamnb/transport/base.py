@@ -46,6 +46,10 @@ class OffsetGoneError(StreamnbError):
         self.partition = partition
 
 
+class IdentityTakenError(StreamnbError):
+    """The group has a newer member with our instance id."""
+
+
 class TopicInfo(NamedTuple):
     partitions: int
     config: Mapping[str, str]  # effective values, broker defaults included

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from streamnb.errors import StreamnbError, TransientError
+from streamnb.transport.base import IdentityTakenError
 
 
 class Code(IntEnum):
@@ -107,7 +108,8 @@ def failure(action: str, code: int | None, detail: str = "") -> StreamnbError:
             f"cannot {action}: not authorised; grant this user {needed} in the topic's ACLs"
         )
     if code is not None and code in _LASTING:
-        return StreamnbError(f"cannot {action}: {_LASTING[code]}")
+        kind = IdentityTakenError if code == Code.FENCED_INSTANCE_ID else StreamnbError
+        return kind(f"cannot {action}: {_LASTING[code]}")
     if code in (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED):
         return writer_fenced()
     return TransientError(f"cannot {action}: {' '.join(detail.split())}")

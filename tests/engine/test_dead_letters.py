@@ -143,7 +143,9 @@ def test_dead_letters_fit_a_topic_with_a_small_limit(new_world):
 @pytest.mark.parametrize("bulk", ["key", "headers"])
 def test_a_message_whose_prediction_would_not_fit_is_dead_lettered(world, bulk):
     big = b"x" * (BROKER_LIMIT - 100)
-    world.send(world.topics.messages, {"text": ""}, **{bulk: big if bulk == "key" else [("h", big)]})
+    world.send(
+        world.topics.messages, {"text": ""}, **{bulk: big if bulk == "key" else [("h", big)]}
+    )
     world.message("after")
     world.run()
     assert world.reasons() == ["record_too_large"]

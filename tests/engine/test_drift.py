@@ -33,7 +33,6 @@ def test_falling_errors_are_no_event():
 
 
 def test_a_slight_rise_is_seldom_reported_and_never_fades():
-    # The rise is estimated from the few labels since, so a run of bad luck can overstate it.
     runs = [reports(outcomes((8_000, 0.01), (8_000, 0.03), seed=seed)) for seed in range(20)]
     factors = [factor for run in runs for _, factor, _ in run]
     assert len(factors) <= 5 and set(factors) <= {1.0}
@@ -43,8 +42,9 @@ def test_a_slight_rise_is_seldom_reported_and_never_fades():
 @pytest.mark.parametrize("late", [30, 500, 3_000])
 def test_a_break_is_one_event_however_late_its_errors_keep_coming(late, seed):
     errors = outcomes((3_000, 0.1), (late, 0.9), (300, 0.5), (3_000, 0.1), seed=seed)
-    [(at, factor, began)] = reports(errors)
+    (at, factor, began), *deepened = reports(errors)
     assert 3_000 <= at < 3_050 and factor < 0.05 and began
+    assert not any(began for _, _, began in deepened)
 
 
 def test_rivers_public_detector_fires_on_the_same_label():

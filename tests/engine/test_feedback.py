@@ -130,7 +130,9 @@ def test_a_repeated_label_makes_a_correction_from_before_it_stale(world):
     assert world.labels() == {"a": "ham"}
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["carried", "trained", "feedback"]), ids=str)
+@pytest.mark.parametrize(
+    "order", list(itertools.permutations(["carried", "trained", "feedback"])), ids=str
+)
 def test_feedback_outranks_carried_and_trained_labels_whenever_they_come(world, order):
     for step in order:
         if step == "carried":

@@ -1,4 +1,4 @@
-"""The figures that docs/accuracy.md promises, on the public data, with the model driven directly."""
+"""What docs/accuracy.md promises, on the public data, with the model driven directly."""
 
 import random
 from statistics import mean

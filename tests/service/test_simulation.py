@@ -23,7 +23,9 @@ SEEDS = range(int(os.environ.get("STREAMNB_TEST_SEEDS", len(USUAL_SEEDS))))
 
 def scenario_of(seed):
     """Two seeds share their traffic: one has one worker, and the other three."""
-    return Scenario(seed // 2, 3 if seed & 1 else 1, relearns=bool(seed & 2), assumes=bool(seed & 4))
+    return Scenario(
+        seed // 2, 3 if seed & 1 else 1, relearns=bool(seed & 2), assumes=bool(seed & 4)
+    )
 
 
 @pytest.fixture(scope="module")

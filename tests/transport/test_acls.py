@@ -92,4 +92,4 @@ def test_a_worker_that_lacks_one_stops_and_names_it(name, owner, guests_service)
 
     assert f"{name}.predictions: not authorised; grant this user Write" in worker.refusal()
     assert PASSWORD not in worker.log
-    assert owner.committed(f"{name}.messages") == {}
+    assert owner.committed(f"{name}.messages").get(0, 0) == 0

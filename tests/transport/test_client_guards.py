@@ -97,10 +97,12 @@ def test_a_header_name_that_is_not_utf8_does_not_stop_the_stream(rig):
 
     topic = rig.topic()
     with KafkaProducer(bootstrap_servers=rig.bootstrap_servers) as producer:
+        for _ in range(100):  # after which CPython has optimised the reader's calls
+            producer.send(topic, b"usual")
         producer.send(topic, b"odd", headers=[("ok", b"1"), (Latin1("café"), b"2")])
         producer.send(topic, b"next", headers=[("ok", b"3")])
 
-    odd, following = read(rig.reader(topic), 2)
+    *_, odd, following = read(rig.reader(topic), 102)
     rig.writer().commit({topic: [(None, odd.value, odd.headers)]}, [])
 
     readable = {"kafka-python": [("ok", b"1"), ("caf\ufffd", b"2")], "confluent": None}

@@ -47,8 +47,8 @@ def translated(action: str) -> Iterator[None]:
         cause: BaseException | None = error
         while cause and not isinstance(cause, KafkaException):
             cause = cause.__cause__
-        if cause is None:
-            raise
+        if cause is None:  # a later callback has cleared it
+            raise failure(action, None, "the client has failed") from None
         raise translate(action, cause.args[0]) from None
 
 

@@ -110,12 +110,16 @@ class ConfluentWriter:
         except TransientError:
             # The client drops the rest of a transaction that has failed, so look for a cause: in
             # the delivery reports, then in its answer to a call that can only be refused.
-            topics = " or ".join(topic for topic in records if records[topic])
-            with suppress(TransientError), translated(f"write to topic {topics}"):
+            action = "write to topic " + " or ".join(topic for topic in records if records[topic])
+            with suppress(TransientError), translated(action):
                 self._producer.poll(0)
                 self._deliveries.raise_failure()
-            with suppress(TransientError), translated(f"write to topic {topics}"):
+            try:
                 self._producer.begin_transaction()
+            except KafkaException as refusal:
+                cause = translate(action, refusal.args[0])
+                if refusal.args[0].fatal() or not isinstance(cause, TransientError):
+                    raise cause from None
             raise
 
     def _produce(self, records: Mapping[str, Sequence[Outgoing]], deadline: Deadline) -> None:
@@ -133,8 +137,9 @@ class ConfluentWriter:
                         produce(topic, value, key, partition, headers=list(headers))
                     else:
                         produce(topic, value, key, partition)
-        if self._producer.flush(deadline.left):
-            raise timed_out("commit")
+        with translated("commit"):
+            if self._producer.flush(deadline.left):
+                raise timed_out("commit")
         self._deliveries.raise_failure()
 
     def _send_offsets(self, offsets: GroupOffsets, deadline: Deadline) -> None:

@@ -1,6 +1,7 @@
 """Committed records of one topic, through confluent-kafka."""
 
 from collections.abc import Callable, Mapping
+from operator import methodcaller
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
@@ -11,6 +12,10 @@ from streamnb.transport.confluent.config import Config
 from streamnb.transport.confluent.errors import ConnectionWatch, translate, translated
 from streamnb.transport.deadlines import Deadline, close_promptly
 from streamnb.wire import Headers, Record
+
+# The client can return headers with an exception pending. Once CPython has optimised a direct call
+# it no longer checks for that, and the exception would surface anywhere.
+_checked_headers = methodcaller("headers")
 
 
 class ConfluentReader:
@@ -120,7 +125,7 @@ class ConfluentReader:
 
 def _headers(message: Any) -> Headers | None:
     try:
-        headers: Headers | None = message.headers()
+        headers: Headers | None = _checked_headers(message)
     except (UnicodeDecodeError, SystemError):
         # One name that is not UTF-8 puts all of them out of this client's reach.
         return None

@@ -26,7 +26,9 @@ def one_dead_letter_for_each_bad_record(storm):
 def one_lesson_for_each_label(storm):
     expected = Counter(("train", row.id) for row in storm.traffic.rows)
     for topic, origin in (("messages", "message"), ("feedback", "feedback")):
-        expected.update((origin, *at[1:]) for at, _, e in _valid(storm, topic) if "label" in e.value)
+        expected.update(
+            (origin, *at[1:]) for at, _, e in _valid(storm, topic) if "label" in e.value
+        )
     log, found, assumed = storm.log(), Counter(), Counter()
     assert [entry.sequence for entry in log] == list(range(len(log)))
     for lesson in (entry for entry in log if isinstance(entry, Lesson)):
