@@ -25,15 +25,15 @@ STAGES = {
     "commit wait": r"transport/.*:commit$",
     "client: fetch, groups": r"streamnb/transport/",
     "model": r"streamnb/model/",
-    "index": r"engine/(database|ledger|seen_index)\.py",
+    "index": r"engine/(archive|database|ledger|seen_index)\.py",
     "decode": r"engine/pipeline\.py:_decode$",
     "encode": r"engine/(predictor|batches)\.py",
     "join, scoring": r"streamnb/engine/",
     "loop": r"",
 }
-_LOOP = "service/worker.py:run"
+_LOOP = re.compile(r"thread \(\w+\): worker;")
 _ASLEEP = re.compile(r"(selectors|threading)\.py:|thread\.py:_worker$")
-_FRAME = re.compile(r"(?P<function>.*) \((?P<path>.*?)(?::(?P<line>\d+))?\)")
+_FRAME = re.compile(r"(?:\S*\.)?(?P<function>.*) \((?P<path>.*?)(?::(?P<line>\d+))?\)")
 _SAMPLES_A_SECOND = 200
 
 
@@ -62,17 +62,18 @@ def stage_of(stack: Stack) -> str:
     )
 
 
-def parse(folded: str) -> Iterator[tuple[Stack, int]]:
+def parse(folded: str) -> Iterator[tuple[bool, Stack, int]]:
+    """Whether each stack is the loop's, its frames, and its count."""
     for line in folded.splitlines():
         frames, _, count = line.rpartition(" ")
-        matches = filter(None, map(_FRAME.fullmatch, frames.split(";")))
+        matches = filter(None, map(_FRAME.fullmatch, frames.split(";")[1:]))
         if stack := tuple(Frame(f"{m['path']}:{m['function']}", m["line"]) for m in matches):
-            yield stack, int(count)
+            yield bool(_LOOP.match(line)), stack, int(count)
 
 
 def _start_sampling(service: Service, output: Path) -> subprocess.Popen:
     command = [Path(sys.executable).with_name("py-spy"), "record", "--idle", "--full-filenames"]
-    command += ["--nonblocking", "--format=raw", f"--rate={_SAMPLES_A_SECOND}"]
+    command += ["--nonblocking", "--threads", "--format=raw", f"--rate={_SAMPLES_A_SECOND}"]
     command += [f"--pid={service.process.pid}", f"--output={output}"]
     spy = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if "Sampling" not in (said := spy.stdout.readline()):
@@ -94,8 +95,8 @@ def measure(bench: Bench, scenario: str, client: str) -> Profile:
             spy.send_signal(signal.SIGINT)
             spy.communicate(timeout=PATIENCE)
         profile = Profile(Counter(), Counter(), figures(samples, count))
-        for stack, times in parse(output.read_text()):
-            if any(frame.place.endswith(_LOOP) for frame in stack):
+        for is_loop, stack, times in parse(output.read_text()):
+            if is_loop:
                 profile.loop[stack] += times
             elif not _ASLEEP.search(stack[-1].place):
                 profile.other_threads[stack] += times

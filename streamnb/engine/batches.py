@@ -44,7 +44,7 @@ def pack_plan(plan: Plan) -> Outgoing:
     return f"{plan.log_id}/{plan.sequence}/plan".encode(), _compress([plan]), None
 
 
-def pack_seen(key: bytes, entries: Sequence[Entry | msgspec.Raw], limit: int) -> list[Outgoing]:
+def pack_seen(key: bytes, entries: Sequence[Entry], limit: int) -> list[Outgoing]:
     return [(key, value, None) for _, value in _pack(entries, limit)]
 
 

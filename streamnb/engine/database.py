@@ -1,7 +1,7 @@
 """SQLite, as the ledger and the seen index use it: a cache of Kafka, safe to delete."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import msgspec
 
 # A file of another version is emptied, and filled again from Kafka.
 SCHEMA_VERSION = 1
-_IDS_A_QUERY = 512
 
 
 class Database:
@@ -48,28 +47,28 @@ class Database:
             delete_database(self._path)
         self._open()
 
+    def value(self, query: str, *arguments: object) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(query, arguments).fetchone()
+        return row[0] if row else None
+
     def note(self, name: str) -> Any:
-        row = self.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
-        return msgspec.json.decode(row[0]) if row else None
+        note = self.value("SELECT value FROM notes WHERE name = ?", name)
+        return note and msgspec.json.decode(note)
 
     def set_note(self, name: str, value: object) -> None:
         self.execute("REPLACE INTO notes VALUES (?, ?)", (name, msgspec.json.encode(value)))
-
-    def select_among(self, query: str, ids: Collection[str]) -> Iterator[Any]:
-        """The rows of `query`, whose `{}` stands for a list of the ids."""
-        wanted: list[str | None] = list(ids)
-        for start in range(0, len(wanted), _IDS_A_QUERY):
-            chunk = wanted[start : start + _IDS_A_QUERY]
-            # Padded to a power of two, so that a few prepared statements serve every size.
-            size = 1 << (len(chunk) - 1).bit_length()
-            chunk += [None] * (size - len(chunk))
-            yield from self.execute(query.format("?," * (size - 1) + "?"), chunk)
 
     def commit(self) -> None:
         self._connection.commit()
 
     def close(self) -> None:
         self._connection.close()
+
+
+def json_list(values: Iterable[object]) -> str:
+    """An argument for `json_each`, through which one statement takes a whole batch."""
+    return msgspec.json.encode(list(values)).decode()
 
 
 def delete_database(path: Path) -> None:

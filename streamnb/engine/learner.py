@@ -54,14 +54,14 @@ class Learner:
 
     def finish(self) -> None:
         self.knowledge.ledger.flush()
-        self._index.flush()
+        self._index.flush(self._now)
         self._output.drift_events += self.knowledge.drift_events - self._drift_events
 
     def note(self, seen: Seen, *, in_topic: bool) -> None:
         """A message was served, with no label."""
-        body = self._index.add(seen, self._now)
+        self._index.add(seen)
         if not in_topic:
-            self._output.seen.append(msgspec.Raw(body))
+            self._output.seen.append(seen)
         if seen.id in self._awaited:
             self._teach_with_waiting(seen, [])
 

@@ -1,7 +1,7 @@
 """Where each id ever labelled stands. It is on disk, so memory does not grow with the labels.
 
-Rows are only added, under the sequence number of the lesson that made them. Deleting the rows
-after a checkpoint's number therefore brings the ledger back to that checkpoint.
+Standings are only added, under the sequence number of their batch's last lesson. No batch spans a
+checkpoint, so dropping those after its number brings the ledger back to that checkpoint.
 """
 
 from collections.abc import Collection, Iterator
@@ -9,13 +9,9 @@ from pathlib import Path
 
 import msgspec
 
+from streamnb.engine.archive import SCHEMA, Archive
 from streamnb.engine.database import Database
 from streamnb.engine.lessons import Features, Plan, Rank, Served
-
-_SCHEMA = """
-CREATE TABLE standings (sequence INTEGER PRIMARY KEY, id TEXT NOT NULL, body BLOB NOT NULL);
-CREATE INDEX standings_by_id ON standings (id)
-"""
 
 
 class Standing(msgspec.Struct, array_like=True, gc=False):
@@ -34,42 +30,35 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
         return self.rank[1]
 
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Standing).decode
-
-
 class Ledger:
     """Used a batch at a time: `load` its ids, work on `standings` and `put`, then `flush`."""
 
     def __init__(self, path: Path | None) -> None:
-        self._database = Database(path, _SCHEMA)
+        self._database = Database(path, SCHEMA)
+        self._archive = Archive(self._database, Standing, last_wins=True)
         self.standings: dict[str, Standing] = {}
-        self._changed: dict[str, int] = {}
+        self._changed: dict[str, Standing] = {}
+        self._sequence = 0
 
     def load(self, ids: Collection[str]) -> None:
-        query = "SELECT id, body FROM standings WHERE id IN ({}) ORDER BY id, sequence"
-        for id, body in dict(self._database.select_among(query, ids)).items():
-            self.standings.setdefault(id, _decode(body))
+        for id, standing in self._archive.find(ids).items():
+            self.standings.setdefault(id, standing)
 
     def put(self, sequence: int, id: str, standing: Standing) -> None:
-        self.standings[id] = standing
-        self._changed[id] = sequence
+        if id in self._changed:
+            del self._changed[id]  # so that the order does not depend on where batches end
+        self.standings[id] = self._changed[id] = standing
+        self._sequence = sequence
 
     def flush(self) -> None:
-        rows = [(at, id, _encode(self.standings[id])) for id, at in self._changed.items()]
-        if rows:
-            self._database.executemany("INSERT INTO standings VALUES (?, ?, ?)", rows)
+        self._archive.append(self._changed, self._sequence)
         self.standings.clear()
         self._changed.clear()
 
     def labelled(self) -> Iterator[tuple[str, Standing]]:
         """Every id that now has a label, in the order in which they got them."""
-        for id, body in self._database.execute(
-            "SELECT id, body FROM standings AS this WHERE sequence = "
-            "(SELECT max(sequence) FROM standings WHERE id = this.id) ORDER BY sequence"
-        ):
-            if (standing := _decode(body)).label is not None:
-                yield id, standing
+        for block in self._archive.blocks():
+            yield from (pair for pair in block.entries.items() if pair[1].label is not None)
 
     def save(self, plan: Plan, sequence: int) -> None:
         self._database.set_note("holds", (plan.log_id, plan.sequence, sequence))
@@ -80,7 +69,7 @@ class Ledger:
         log_id, plan_sequence, reached = self._database.note("holds") or (None, None, -1)
         if (log_id, plan_sequence) != (plan.log_id, plan.sequence) or reached < sequence:
             return False
-        self._database.execute("DELETE FROM standings WHERE sequence > ?", (sequence,))
+        self._archive.drop_after(sequence)
         self.save(plan, sequence)
         return True
 

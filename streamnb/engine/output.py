@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from streamnb.engine.dead_letters import Original, Reason
 from streamnb.engine.lessons import Lesson, Plan
 from streamnb.engine.seen import Entry
@@ -35,7 +33,7 @@ class Output:
     dead_letters: list[Outgoing] = field(default_factory=list)
     lessons: list[Lesson] = field(default_factory=list)
     plans: list[Plan] = field(default_factory=list)
-    seen: list[Entry | msgspec.Raw] = field(default_factory=list)
+    seen: list[Entry] = field(default_factory=list)
 
     observations: list[Observation] = field(default_factory=list)
     uncertain: int = 0

@@ -4,18 +4,16 @@ Adding an entry twice changes nothing, so the topic may be read again from any e
 """
 
 from collections.abc import Collection
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from streamnb.engine.database import Database
+from streamnb.engine.archive import BLOCKS_A_SWEEP, SCHEMA, Archive
+from streamnb.engine.database import Database, json_list
 from streamnb.engine.seen import Seen, Settled, Waiting
 
-_SCHEMA = """
-CREATE TABLE messages (
-    arrival INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, written INTEGER, body BLOB NOT NULL
-);
+_SCHEMA = f"""{SCHEMA};
 CREATE TABLE waiting (
     id TEXT, partition INTEGER, offset INTEGER, time INTEGER, written INTEGER, body BLOB NOT NULL,
     UNIQUE (id, partition, offset)
@@ -24,10 +22,8 @@ CREATE INDEX waiting_by_time ON waiting (time);
 CREATE INDEX waiting_by_written ON waiting (written);
 CREATE TABLE marks (second INTEGER PRIMARY KEY, offset INTEGER NOT NULL)
 """
-_ROWS_A_SWEEP = 2_000
 
 _encode = msgspec.json.Encoder().encode
-_decode_seen = msgspec.json.Decoder(Seen).decode
 _decode_waiting = msgspec.json.Decoder(Waiting).decode
 
 
@@ -36,37 +32,32 @@ class SeenIndex:
 
     def __init__(self, path: Path | None) -> None:
         self._database = Database(path, _SCHEMA)
+        self._archive = Archive(self._database, Seen, last_wins=False)
         self.messages: dict[str, Seen] = {}  # those loaded or added in this batch
-        self._added: list[tuple[str, int, bytes]] = []
+        self._added: dict[str, Seen] = {}
         self._read_totals()
 
     def _read_totals(self) -> None:
-        self.waiting_count: int = self._value("SELECT count(*) FROM waiting")
+        self.waiting_count: int = self._database.value("SELECT count(*) FROM waiting")
         self._assumed_through: int = self._database.note("assumed") or 0
 
     def load(self, ids: Collection[str]) -> None:
-        query = "SELECT id, body FROM messages WHERE id IN ({})"
-        for id, body in self._database.select_among(query, ids):
-            self.messages[id] = _decode_seen(body)
+        self.messages |= self._archive.find(ids)
 
-    def add(self, seen: Seen, written: int) -> bytes:
-        """The first message with an id stays. Returns the entry as JSON."""
-        body = _encode(seen)
-        self.messages.setdefault(seen.id, seen)
-        self._added.append((seen.id, written, body))
-        return body
+    def add(self, seen: Seen) -> None:
+        """The first message with an id stays."""
+        if seen.id not in self.messages:
+            self.messages[seen.id] = self._added[seen.id] = seen
 
-    def flush(self) -> None:
-        if self._added:
-            insert = "INSERT OR IGNORE INTO messages VALUES (NULL, ?, ?, ?)"
-            self._database.executemany(insert, self._added)
+    def flush(self, written: int) -> None:
+        self._archive.append(self._added, written)
         self._added.clear()
         self.messages.clear()
 
     def awaited(self, ids: Collection[str]) -> set[str]:
         """Those of the ids for which a label is waiting."""
-        query = "SELECT id FROM waiting WHERE id IN ({})"
-        return {id for (id,) in self._database.select_among(query, ids)}
+        query = "SELECT waiting.id FROM json_each(?) CROSS JOIN waiting ON waiting.id = value"
+        return {id for (id,) in self._database.execute(query, (json_list(ids),))}
 
     def wait(self, waiting: Waiting, written: int) -> None:
         lesson = waiting.lesson
@@ -95,18 +86,11 @@ class SeenIndex:
 
     def take_unassumed(self, written_by: int) -> list[Seen]:
         """The next messages in order of arrival, up to the first that was written later."""
-        rows = self._database.execute(
-            "SELECT arrival, written, body FROM messages "
-            "WHERE arrival > ? ORDER BY arrival LIMIT ?",
-            (self._assumed_through, _ROWS_A_SWEEP),
-        )
-        taken = []
-        for arrival, written, body in rows:
-            if written > written_by:
-                break
-            taken.append(_decode_seen(body))
-            self._assumed_through = arrival
-        rows.close()
+        blocks = islice(self._archive.blocks(self._assumed_through), BLOCKS_A_SWEEP)
+        taken: list[Seen] = []
+        for block in takewhile(lambda block: block.stamp <= written_by, blocks):
+            taken += block.entries.values()
+            self._assumed_through = block.number
         return taken
 
     def mark(self, written: int, next_offset: int) -> None:
@@ -117,24 +101,16 @@ class SeenIndex:
     def forget(self, written_before: int, keep_unassumed: bool) -> bool:
         """Drop some messages written before then. True if there may be more to drop."""
         last = self._assumed_through if keep_unassumed else 2**62
-        dropped = self._database.execute(
-            "DELETE FROM messages WHERE written < ? AND arrival IN "
-            "(SELECT arrival FROM messages WHERE arrival <= ? ORDER BY arrival LIMIT ?)",
-            (written_before, last, _ROWS_A_SWEEP),
-        ).rowcount
-        # SQLite numbers rows on from the highest that is left.
-        highest = self._value("SELECT max(arrival) FROM messages") or 0
-        self._assumed_through = min(self._assumed_through, highest)
-        return dropped == _ROWS_A_SWEEP
+        has_more = self._archive.drop_before(written_before, last)
+        self._assumed_through = min(self._assumed_through, self._archive.last_number)
+        return has_more
 
     def take_trim_offset(self, written_before: int) -> int | None:
         """An offset before which the topic holds nothing that the index still has."""
-        oldest_kept = (
-            self._value("SELECT min(written) FROM waiting"),
-            self._value("SELECT (SELECT written FROM messages ORDER BY arrival LIMIT 1)"),
-        )
+        value = self._database.value
+        oldest_kept = value("SELECT min(written) FROM waiting"), self._archive.first_stamp
         second = min([written_before, *(time for time in oldest_kept if time is not None)]) // 1000
-        offset: int | None = self._value("SELECT max(offset) FROM marks WHERE second <= ?", second)
+        offset: int | None = value("SELECT max(offset) FROM marks WHERE second <= ?", second)
         if offset is not None:
             self._database.execute("DELETE FROM marks WHERE second <= ?", (second,))
         return offset
@@ -155,6 +131,3 @@ class SeenIndex:
 
     def close(self) -> None:
         self._database.close()
-
-    def _value(self, query: str, *arguments: int) -> Any:
-        return self._database.execute(query, arguments).fetchone()[0]

@@ -74,9 +74,9 @@ class Takeover:
             return  # still to be acted on
         for entry in batches.unpack_seen(record):
             if type(entry) is Seen:
-                self._index.add(entry, record.timestamp)
+                self._index.add(entry)
             elif type(entry) is Waiting:
                 self._index.wait(entry, record.timestamp)
             elif type(entry) is Settled:
                 self._index.settle(entry)
-        self._index.flush()
+        self._index.flush(record.timestamp)

@@ -1,0 +1,50 @@
+"""The archive against a plain list of what was appended."""
+
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamnb.engine.archive import BLOCKS_A_SWEEP, SCHEMA, Archive
+from streamnb.engine.database import Database
+
+# The first two have one CRC-32.
+IDS = ["plumless", "buckeroo", "7", "07", "退款", "a\0b", "a", *(f"m{n}" for n in range(40))]
+batches = st.lists(st.sampled_from(IDS[:7]) | st.sampled_from(IDS), max_size=60)
+steps = st.lists(batches | st.tuples(st.sampled_from(["before", "after"]), st.integers(0, 12)))
+
+
+@pytest.mark.parametrize("last_wins", [True, False])
+@given(steps=steps)
+def test_it_finds_the_entry_in_force_after_any_appends_and_drops(steps, last_wins):
+    with closing(Database(None, SCHEMA)) as database:
+        archive, kept = Archive(database, int, last_wins=last_wins), []
+        for stamp, step in enumerate(steps):
+            if isinstance(step, list):
+                archive.append(dict.fromkeys(step, stamp), stamp)
+                kept += [(id, stamp) for id in dict.fromkeys(step)]
+            elif step[0] == "before":
+                archive.drop_before(step[1], archive.last_number)
+                kept = [pair for pair in kept if pair[1] >= step[1]]
+            else:
+                archive.drop_after(step[1])
+                kept = [pair for pair in kept if pair[1] <= step[1]]
+        in_force = dict(kept if last_wins else reversed(kept))
+        assert archive.find(IDS) == in_force
+        listed = [pair for block in archive.blocks() for pair in block.entries.items()]
+        assert listed == [pair for pair in kept if pair in in_force.items()]
+        assert database.value("SELECT count(*) FROM places") <= len(kept)
+
+
+def test_dropping_goes_on_past_one_sweep():
+    with closing(Database(None, SCHEMA)) as database:
+        archive = Archive(database, int, last_wins=True)
+        for stamp in range(4 * BLOCKS_A_SWEEP):
+            archive.append({"a": stamp}, stamp)
+
+        archive.drop_after(BLOCKS_A_SWEEP + 10)
+
+        assert archive.find(["a"]) == {"a": BLOCKS_A_SWEEP + 10}
+        assert [archive.drop_before(10**6, BLOCKS_A_SWEEP + 5) for _ in range(2)] == [True, False]
+        assert archive.first_stamp == BLOCKS_A_SWEEP + 5
