@@ -9,6 +9,7 @@ Every call has a deadline. A failure raises `TransientError` if a retry may work
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from streamnb.errors import StreamnbError
@@ -76,6 +77,11 @@ class GroupOffsets(NamedTuple):
     next_offsets: Mapping[int, int]
 
 
+def by_group(offsets: Sequence[GroupOffsets]) -> list[list[GroupOffsets]]:
+    """Offsets cost two round trips a group, however many topics they are of."""
+    return [list(together) for _, together in groupby(offsets, lambda each: id(each.assignment))]
+
+
 class Reader(Protocol):
     """Committed records of one topic."""
 
@@ -83,7 +89,7 @@ class Reader(Protocol):
         """Read just these partitions, from these offsets, dropping whatever was prefetched."""
 
     def poll(self, timeout: float, limit: int) -> list[Record]:
-        """Up to `limit` records, as soon as there are any. Fetching goes on between calls."""
+        """Up to `limit` records, as soon as there are any. A fetch may outlast the call."""
 
     def positions(self) -> dict[int, int]:
         """Each partition's next offset, past any transaction markers and aborted records."""
@@ -156,6 +162,9 @@ class Transport(Protocol):
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         """Create it with the broker's default replication, unless it exists; wait until usable."""
+
+    def topic_id(self, topic: str) -> int:
+        """Another for a topic that is deleted and made again. 0 from a broker that has none."""
 
     def spans(self, topic: str) -> dict[int, Span]: ...
 

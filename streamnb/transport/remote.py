@@ -2,11 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from streamnb.errors import TransientError
 from streamnb.transport.base import Span, TopicInfo
 from streamnb.transport.deadlines import Deadline, retry
 from streamnb.transport.failures import Code, failure
+
+
+class Metadata(NamedTuple):
+    id: int
+    partitions: int
 
 
 def still_spreading(topic: str) -> TransientError:
@@ -19,31 +25,32 @@ class RemoteCluster(ABC):
 
     def describe(self, topic: str) -> TopicInfo | None:
         def attempt(deadline: Deadline) -> TopicInfo | None:
-            partitions = self._partitions(topic, deadline)
-            if partitions is None:
-                return None
-            return TopicInfo(partitions, self._config(topic, deadline))
+            found = self._metadata(topic, deadline)
+            return found and TopicInfo(found.partitions, self._config(topic, deadline))
 
         return retry(attempt)
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         def attempt(deadline: Deadline) -> None:
             # Asking first spares the user a Create ACL for a topic that exists.
-            if self._partitions(topic, deadline) is None:
+            if self._metadata(topic, deadline) is None:
                 self._create(topic, partitions, config, deadline)
 
         def await_leaders(deadline: Deadline) -> None:
-            found = self._partitions(topic, deadline)
+            found = self._metadata(topic, deadline)
             if found is None:
                 raise still_spreading(topic)
-            self._spans(topic, found, deadline)
+            self._spans(topic, found.partitions, deadline)
 
         retry(attempt)
         retry(await_leaders)
 
+    def topic_id(self, topic: str) -> int:
+        return retry(lambda deadline: self._existing(topic, "read", deadline).id)
+
     def spans(self, topic: str) -> dict[int, Span]:
         def attempt(deadline: Deadline) -> dict[int, Span]:
-            return self._spans(topic, self._existing(topic, "read", deadline), deadline)
+            return self._spans(topic, self._existing(topic, "read", deadline).partitions, deadline)
 
         return retry(attempt)
 
@@ -59,7 +66,7 @@ class RemoteCluster(ABC):
 
     def unowned(self, group: str, topic: str) -> set[int]:
         def attempt(deadline: Deadline) -> set[int]:
-            partitions = self._existing(topic, "read", deadline)
+            partitions = self._existing(topic, "read", deadline).partitions
             owned = self._owned(group, topic, deadline)
             return set() if owned is None else set(range(partitions)) - owned
 
@@ -69,15 +76,15 @@ class RemoteCluster(ABC):
         """Given a missing topic, a client would wait for it in silence."""
         retry(lambda deadline: self._existing(topic, verb, deadline))
 
-    def _existing(self, topic: str, verb: str, deadline: Deadline) -> int:
-        partitions = self._partitions(topic, deadline)
-        if partitions is None:
+    def _existing(self, topic: str, verb: str, deadline: Deadline) -> Metadata:
+        found = self._metadata(topic, deadline)
+        if found is None:
             raise failure(f"{verb} topic {topic}", Code.UNKNOWN_TOPIC_OR_PARTITION)
-        return partitions
+        return found
 
     @abstractmethod
-    def _partitions(self, topic: str, deadline: Deadline) -> int | None:
-        """How many there are, or None if there is no such topic."""
+    def _metadata(self, topic: str, deadline: Deadline) -> Metadata | None:
+        """None if there is no such topic."""
 
     @abstractmethod
     def _config(self, topic: str, deadline: Deadline) -> dict[str, str]: ...

@@ -9,6 +9,13 @@ def test_every_connection_sees_the_same_cluster_id(rig):
     assert rig.transport.cluster_id() == rig.connect().cluster_id() != ""
 
 
+def test_each_topic_has_an_id_of_its_own(rig):
+    first, second = rig.topic("first"), rig.topic("second")
+
+    assert rig.transport.topic_id(first) == rig.connect().topic_id(first) > 0
+    assert rig.transport.topic_id(first) != rig.transport.topic_id(second)
+
+
 def test_a_topic_is_described_with_its_own_settings_and_the_brokers(rig):
     topic = rig.topic(partitions=3, config={"retention.ms": "-1"})
     rig.transport.create(topic, 5, {"retention.ms": "1000"})

@@ -133,3 +133,13 @@ def test_an_option_passed_through_reaches_the_client(rig):
     writer.commit({topic: unkeyed(fits_only_compressed)}, [])
 
     assert values(rig.read_all(topic)) == [fits_only_compressed]
+
+
+def test_both_clients_give_a_topic_the_same_id(name, bootstrap_servers):
+    with (
+        Rig("kafka-python", name, bootstrap_servers) as one,
+        Rig("confluent", name, bootstrap_servers) as other,
+    ):
+        topics = [one.topic(str(n)) for n in range(8)]  # an id may have either sign bit set
+        ids = [[rig.transport.topic_id(topic) for topic in topics] for rig in (one, other)]
+    assert ids[0] == ids[1]

@@ -168,3 +168,15 @@ def test_a_topic_that_stamps_records_on_arrival_overrides_the_senders_time(rig):
     rig.publish(topic, b"old", timestamp=1000)
 
     assert read(rig.reader(topic), 1)[0].timestamp > 10**12
+
+
+def test_all_that_came_between_two_polls_is_read_together(rig):
+    topic = rig.topic()
+    rig.publish(topic, b"first")
+    reader = rig.reader(topic)
+    read(reader, 1)
+
+    for value in (b"a", b"b", b"c"):
+        rig.publish(topic, value)
+
+    assert values(reader.poll(10, 100)) == [b"a", b"b", b"c"]

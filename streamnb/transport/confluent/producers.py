@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from streamnb.errors import StreamnbError, TransientError
-from streamnb.transport.base import GroupOffsets
+from streamnb.transport.base import GroupOffsets, by_group
 from streamnb.transport.confluent.config import Config, Options
 from streamnb.transport.confluent.errors import ConnectionWatch, translate, translated
 from streamnb.transport.deadlines import (
@@ -89,7 +89,7 @@ class ConfluentWriter:
             with translated("commit"):
                 self._producer.begin_transaction()
                 self._write(records, deadline)
-                for group_offsets in offsets:
+                for group_offsets in by_group(offsets):
                     self._send_offsets(group_offsets, deadline)
                 self._producer.commit_transaction(deadline.left)
         except StreamnbError:
@@ -142,16 +142,20 @@ class ConfluentWriter:
                 raise timed_out("commit")
         self._deliveries.raise_failure()
 
-    def _send_offsets(self, offsets: GroupOffsets, deadline: Deadline) -> None:
-        positions = [TopicPartition(offsets.topic, *item) for item in offsets.next_offsets.items()]
+    def _send_offsets(self, offsets: list[GroupOffsets], deadline: Deadline) -> None:
+        assignment, topic, _ = offsets[0]
+        positions = [
+            TopicPartition(each.topic, *item)
+            for each in offsets
+            for item in each.next_offsets.items()
+        ]
         try:
-            self._producer.send_offsets_to_transaction(
-                positions, offsets.assignment.token, deadline.left
-            )
+            self._producer.send_offsets_to_transaction(positions, assignment.token, deadline.left)
         except KafkaException as error:
             if error.args[0].code() in _STALE:
-                raise stale_assignment(offsets.topic) from None
-            raise translate(f"commit offsets of topic {offsets.topic}", error.args[0]) from None
+                raise stale_assignment(topic) from None
+            topics = " and ".join(each.topic for each in offsets)
+            raise translate(f"commit offsets of topic {topics}", error.args[0]) from None
 
 
 class ConfluentPublisher:

@@ -31,7 +31,7 @@ from streamnb.transport.confluent.producers import ConfluentPublisher, Confluent
 from streamnb.transport.confluent.reader import ConfluentReader
 from streamnb.transport.deadlines import CALL_SECONDS, Deadline, close_promptly
 from streamnb.transport.failures import Code, timed_out
-from streamnb.transport.remote import RemoteCluster, still_spreading
+from streamnb.transport.remote import Metadata, RemoteCluster, still_spreading
 
 _WATCH_SECONDS = 0.05
 # For a user who may write to a topic but not see its limit: Java's default.
@@ -131,7 +131,7 @@ class ConfluentTransport(RemoteCluster):
             self._drop_admin()
             raise
 
-    def _partitions(self, topic: str, deadline: Deadline) -> int | None:
+    def _metadata(self, topic: str, deadline: Deadline) -> Metadata | None:
         found = self._ask(
             f"find topic {topic}",
             deadline,
@@ -139,7 +139,11 @@ class ConfluentTransport(RemoteCluster):
             TopicCollection([topic]),
             absent_on=Code.UNKNOWN_TOPIC_OR_PARTITION,
         )
-        return len(found[0].partitions) if found else None
+        if not found:
+            return None
+        uuid = found[0].topic_id
+        high, low = uuid.get_most_significant_bits(), uuid.get_least_significant_bits()
+        return Metadata((high % 2**64) << 64 | low % 2**64, len(found[0].partitions))
 
     def _config(self, topic: str, deadline: Deadline) -> dict[str, str]:
         found = self._ask(
@@ -191,7 +195,7 @@ class ConfluentTransport(RemoteCluster):
                 self._offsets[group] = GroupOffsetsReader(self._settings, group)
             offsets = self._offsets[group].stable_offsets(topic, partitions)
         if offsets is None:
-            self._partitions(topic, deadline)  # raises if the silence is the broker's
+            self._metadata(topic, deadline)  # raises if the silence is the broker's
         return offsets
 
     def _trim(self, topic: str, partition: int, before: int, deadline: Deadline) -> None:

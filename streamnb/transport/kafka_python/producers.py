@@ -8,7 +8,7 @@ from typing import Any
 from kafka import TopicPartition, errors
 
 from streamnb.errors import StreamnbError
-from streamnb.transport.base import GroupOffsets
+from streamnb.transport.base import GroupOffsets, by_group
 from streamnb.transport.deadlines import (
     CALL_SECONDS,
     CLOSE_SECONDS,
@@ -61,7 +61,7 @@ class KafkaPythonWriter:
             with translated("commit"):
                 self._producer.begin_transaction()
                 self._write(records, deadline)
-                for group_offsets in offsets:
+                for group_offsets in by_group(offsets):
                     self._send_offsets(group_offsets, deadline)
                 self._producer.end_transaction(deadline, commit=True)
         except StreamnbError:
@@ -97,16 +97,17 @@ class KafkaPythonWriter:
         known = _partitions(self._producer, self._require, topic)
         return by_partition(records, 1 if topic in self._single_partition else known, self._turn)
 
-    def _send_offsets(self, offsets: GroupOffsets, deadline: Deadline) -> None:
-        metadata: Any = offsets.assignment.token
+    def _send_offsets(self, offsets: list[GroupOffsets], deadline: Deadline) -> None:
+        assignment, topic, _ = offsets[0]
+        metadata: Any = assignment.token
         # The broker does not fence a commit that names no generation.
         if metadata.generation_id < 0:
-            raise stale_assignment(offsets.topic)
+            raise stale_assignment(topic)
         with translated(f"commit offsets for group {metadata.group_id}"):
             try:
-                self._producer.send_offsets(offsets.topic, offsets.next_offsets, metadata, deadline)
+                self._producer.send_offsets(offsets, metadata, deadline)
             except (errors.CommitFailedError, errors.FencedInstanceIdError):
-                raise stale_assignment(offsets.topic) from None
+                raise stale_assignment(topic) from None
 
 
 class KafkaPythonPublisher:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
+from uuid import UUID
 
 from kafka import TopicPartition, errors
 from kafka.admin import OffsetSpec
@@ -19,7 +20,7 @@ from streamnb.transport.kafka_python.internals.network import open_client
 from streamnb.transport.kafka_python.membership import KafkaPythonMembership
 from streamnb.transport.kafka_python.producers import KafkaPythonPublisher, KafkaPythonWriter
 from streamnb.transport.kafka_python.reader import KafkaPythonReader
-from streamnb.transport.remote import RemoteCluster, still_spreading
+from streamnb.transport.remote import Metadata, RemoteCluster, still_spreading
 
 
 class KafkaPythonTransport(RemoteCluster):
@@ -74,13 +75,14 @@ class KafkaPythonTransport(RemoteCluster):
                 self.close()
                 raise
 
-    def _partitions(self, topic: str, deadline: Deadline) -> int | None:
+    def _metadata(self, topic: str, deadline: Deadline) -> Metadata | None:
         with self._admin(f"find topic {topic}", deadline) as admin:
             (found,) = admin.describe_topics([topic])
             if found["error_code"] == Code.UNKNOWN_TOPIC_OR_PARTITION:
                 return None
             check(found["error_code"])
-            return len(found["partitions"])
+            topic_id = found.get("topic_id")
+            return Metadata(UUID(topic_id).int if topic_id else 0, len(found["partitions"]))
 
     def _config(self, topic: str, deadline: Deadline) -> dict[str, str]:
         with self._admin(f"describe topic {topic}", deadline) as admin, _known_to_exist(topic):

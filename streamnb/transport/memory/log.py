@@ -74,8 +74,8 @@ class Log:
 
 
 class Topic:
-    def __init__(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        self.name = name
+    def __init__(self, name: str, id: int, partitions: int, config: Mapping[str, str]) -> None:
+        self.name, self.id = name, id
         self.logs = [Log() for _ in range(partitions)]
         self.config = {**_BROKER_DEFAULTS, **config}
 

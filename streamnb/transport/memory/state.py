@@ -43,6 +43,7 @@ class State:
         self.offsets: dict[tuple[str, str, int], int] = {}  # group, topic, partition
         self.epochs: dict[str, int] = {}  # by transactional id
         self.transactions: dict[str, Transaction] = {}  # the open ones, by transactional id
+        self.topic_ids = itertools.count(1)
         self.tenures = itertools.count(1)
 
     @contextmanager

@@ -34,7 +34,13 @@ class MemoryTransport:
         if not _TOPIC_NAME.fullmatch(topic):
             raise failure(f"create topic {topic}", Code.INVALID_TOPIC)
         with self.state.current():
-            self.state.topics.setdefault(topic, Topic(topic, partitions, config))
+            if topic not in self.state.topics:
+                topic_id = next(self.state.topic_ids)
+                self.state.topics[topic] = Topic(topic, topic_id, partitions, config)
+
+    def topic_id(self, topic: str) -> int:
+        with self.state.current():
+            return self.state.topic(topic, "read").id
 
     def spans(self, topic: str) -> dict[int, Span]:
         with self.state.current():

@@ -23,6 +23,7 @@ class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
         self._cluster.add_listener(self._check_topic)
         fetcher = self._fetcher
         parse, settle = fetcher._parse_fetched_data, fetcher._clear_pending_fetch_request
+        take = fetcher.fetched_records
 
         def parse_and_note_end(fetch: Any) -> Any:
             records = parse(fetch)
@@ -35,7 +36,14 @@ class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
             settle(*outcome)
             self.answered.set()
 
+        def take_and_note(*arguments: Any, **options: Any) -> tuple[Any, bool]:
+            # The second value stops the next fetch. Sent now, with nothing more to read, it would
+            # bring back one record, and all that came during the commit would wait for another.
+            records, has_more = take(*arguments, **options)
+            return records, has_more or (bool(records) and self._is_caught_up())
+
         fetcher.PartitionRecords = CommittedRecords
+        fetcher.fetched_records = take_and_note
         fetcher._parse_fetched_data = parse_and_note_end
         fetcher._clear_pending_fetch_request = settle_and_wake
 
@@ -66,6 +74,10 @@ class FetchingConsumer(KafkaConsumer):  # type: ignore[misc]
         """Unlike `position`, this never waits for the broker."""
         states = self._subscription.assignment
         return {source.partition: state.position.offset for source, state in states.items()}
+
+    def _is_caught_up(self) -> bool:
+        ends = self.stable_ends
+        return all(offset >= ends.get(number, 0) for number, offset in self.positions().items())
 
     def _check_topic(self, cluster: Any) -> None:
         self._is_in_doubt = any(topic not in cluster._partitions for topic in cluster._topics)

@@ -5,13 +5,14 @@ The public transaction calls wait for ever, and can commit after a batch has fai
 """
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
+from streamnb.transport.base import GroupOffsets
 from streamnb.transport.deadlines import Deadline, milliseconds
 from streamnb.wire import Headers
 
@@ -85,15 +86,14 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
             ):
                 raise errors.KafkaTimeoutError
 
-    def send_offsets(
-        self, topic: str, next_offsets: Mapping[int, int], metadata: Any, deadline: Deadline
-    ) -> None:
-        offsets = {
+    def send_offsets(self, offsets: list[GroupOffsets], metadata: Any, deadline: Deadline) -> None:
+        positions = {
             TopicPartition(topic, partition): OffsetAndMetadata(offset, "", -1)
+            for _, topic, next_offsets in offsets
             for partition, offset in next_offsets.items()
         }
         manager = self._transaction_manager
-        self._await(manager.send_offsets_to_transaction(offsets, metadata), deadline)
+        self._await(manager.send_offsets_to_transaction(positions, metadata), deadline)
 
     def end_transaction(self, deadline: Deadline, *, commit: bool) -> None:
         manager = self._transaction_manager
