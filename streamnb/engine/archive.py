@@ -5,14 +5,14 @@ stored some at a time in blocks, and the index holds only a hash of the id and t
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
-from itertools import count
+from functools import lru_cache
+from itertools import count, repeat
 from typing import Generic, NamedTuple, TypeVar
 from zlib import crc32
 
 import msgspec
 
-from streamnb.engine.database import Database, json_list
+from streamnb.engine.database import Database, json_list, seal, unseal
 
 Entry = TypeVar("Entry")
 
@@ -59,9 +59,10 @@ class Archive(Generic[Entry]):
             return
         ids, bodies, first = list(entries), list(entries.values()), self.last_number + 1
         parts = [slice(i, i + _ENTRIES_A_BLOCK) for i in range(0, len(ids), _ENTRIES_A_BLOCK)]
+        blocks = (seal(_encode((ids[part], bodies[part]))) for part in parts)
         self._database.executemany(
-            "INSERT INTO blocks VALUES (?, ?, ?)",
-            [(n, stamp, _encode((ids[part], bodies[part]))) for n, part in enumerate(parts, first)],
+            "INSERT INTO blocks (number, body, stamp) VALUES (?, ?, ?)",
+            zip(count(first), blocks, repeat(stamp)),
         )
         places = _places(ids, [i // _ENTRIES_A_BLOCK for i in range(len(ids))])
         self._database.execute(f"INSERT OR IGNORE INTO places {_PLACES}", (first, places))
@@ -74,7 +75,7 @@ class Archive(Generic[Entry]):
         query = "SELECT number, stamp, body FROM blocks WHERE number > ? ORDER BY number LIMIT 1"
         while row := self._database.execute(query, (after,)).fetchone():
             after, stamp, body = row
-            ids = _decode_block(body)[0]
+            ids = list(_open(body))
             here = {id: body for id, number, body in self._locate(ids) if number == after}
             yield Block(after, stamp, {id: self._decode(here[id]) for id in ids if id in here})
 
@@ -91,42 +92,45 @@ class Archive(Generic[Entry]):
             f"SELECT number, body FROM blocks WHERE {condition} AND number IN "
             f"(SELECT number FROM blocks ORDER BY number {order} LIMIT {BLOCKS_A_SWEEP})",
             arguments,
-        ).fetchall()
-        if rows:
-            first = min(number for number, _ in rows)
-            held = [(id, number - first) for number, body in rows for id in _decode_block(body)[0]]
+        )
+        if ids := {number: list(_open(body)) for number, body in rows}:
+            first = min(ids)
+            held = [(id, number - first) for number in ids for id in ids[number]]
             self._database.execute(
                 f"DELETE FROM places WHERE (hash, block) IN ({_PLACES})",
                 (first, _places(*zip(*held, strict=True))),
             )
-            self._database.executemany("DELETE FROM blocks WHERE number = ?", [r[:1] for r in rows])
-        return len(rows) == BLOCKS_A_SWEEP
+            self._database.executemany("DELETE FROM blocks WHERE number = ?", zip(ids))
+        return len(ids) == BLOCKS_A_SWEEP
 
     def _locate(self, ids: Collection[str]) -> Iterator[tuple[str, int, msgspec.Raw]]:
-        """Each id that is held, with the block and the body of its entry in force."""
+        """Each id that is held, with the block and the body of its entry in force.
+
+        A body keeps its whole block in memory, so decode it at once.
+        """
         if not ids:
             return
-        wanted, read = list(ids), cache(self._read)
-        for collisions in count():
-            rows = self._database.execute(
-                "SELECT key, (SELECT block FROM places WHERE hash = value "
-                f"ORDER BY block {self._order} LIMIT 1 OFFSET ?) AS block "
-                "FROM json_each(?) WHERE block NOT NULL",
-                (collisions, json_list(_hashes(wanted))),
-            )
-            found, wanted = [(wanted[position], number) for position, number in rows], []
-            for id, number in found:
-                if id in (bodies := read(number)):
-                    yield id, number, bodies[id]
-                else:
-                    wanted.append(id)
-            if not wanted:
-                return
+        wanted, read = list(ids), lru_cache(1)(self._read)
+        places = f"SELECT block FROM places WHERE hash = {{}} ORDER BY block {self._order}"
+        rows = self._database.execute(
+            f"SELECT ({places.format('value')} LIMIT 1) AS block, key "
+            "FROM json_each(?) WHERE block NOT NULL",
+            (json_list(_hashes(wanted)),),
+        )
+        for number, position in sorted(rows):
+            id = wanted[position]
+            if id not in read(number):  # another id has its hash
+                others = self._database.execute(places.format("?"), (*_hashes([id]),))
+                number = next((other for (other,) in others if id in read(other)), None)
+            if number:
+                yield id, number, read(number)[id]
 
     def _read(self, number: int) -> dict[str, msgspec.Raw]:
-        # A block that is missing then fails to decode, as any other damage does.
-        body = self._database.value("SELECT body FROM blocks WHERE number = ?", number) or b""
-        return dict(zip(*_decode_block(body), strict=True))
+        return _open(self._database.value("SELECT body FROM blocks WHERE number = ?", number))
+
+
+def _open(block: bytes | None) -> dict[str, msgspec.Raw]:
+    return dict(zip(*_decode_block(unseal(block)), strict=True))
 
 
 def _hashes(ids: Iterable[str]) -> Iterator[int]:

@@ -4,11 +4,17 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
 # A file of another version is emptied, and filled again from Kafka.
 SCHEMA_VERSION = 1
+_CHECKSUM_BYTES = 4
+
+
+class DamagedError(sqlite3.DatabaseError):
+    """Damage that SQLite itself cannot see."""
 
 
 class Database:
@@ -54,16 +60,29 @@ class Database:
 
     def note(self, name: str) -> Any:
         note = self.value("SELECT value FROM notes WHERE name = ?", name)
-        return note and msgspec.json.decode(note)
+        return note and msgspec.json.decode(unseal(note))
 
     def set_note(self, name: str, value: object) -> None:
-        self.execute("REPLACE INTO notes VALUES (?, ?)", (name, msgspec.json.encode(value)))
+        self.execute("REPLACE INTO notes VALUES (?, ?)", (name, seal(msgspec.json.encode(value))))
 
     def commit(self) -> None:
         self._connection.commit()
 
     def close(self) -> None:
         self._connection.close()
+
+
+def seal(body: bytes) -> bytes:
+    """With a checksum: a changed letter in a stored text would set one worker's model apart."""
+    return body + crc32(body).to_bytes(_CHECKSUM_BYTES)
+
+
+def unseal(stored: bytes | None) -> memoryview:
+    if isinstance(stored, bytes):
+        body = memoryview(stored)[:-_CHECKSUM_BYTES]
+        if stored[-_CHECKSUM_BYTES:] == crc32(body).to_bytes(_CHECKSUM_BYTES):
+            return body
+    raise DamagedError("an entry is missing, or fails its checksum")
 
 
 def json_list(values: Iterable[object]) -> str:

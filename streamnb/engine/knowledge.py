@@ -72,12 +72,16 @@ class Knowledge:
     def apply(self, lesson: Lesson) -> Outcome:
         """The ledger must have loaded the lesson's id."""
         self.sequence = lesson.sequence
+        is_retracted = self.plan.retractions and self.plan.retracts(lesson)
+        if is_retracted and lesson.has_own_text:
+            self._retracted += 1
+            return "refused"
         standing = self.ledger.standings.get(lesson.id) or Standing(
-            lesson.text or "", lesson.features
+            lesson.text or "", lesson.features, has_own_text=lesson.has_own_text
         )
         standing.served = standing.served or lesson.served
         self.ledger.put(lesson.sequence, lesson.id, standing)
-        if self.plan.retractions and self.plan.retracts(lesson):
+        if is_retracted:
             self._retracted += 1
             standing.scored |= lesson.origin == "assumed"  # or it would be assumed again
             return "refused"
@@ -104,6 +108,7 @@ class Knowledge:
         if lesson.label is None:
             return "taken_back"
         standing.text, standing.features = lesson.text or "", lesson.features
+        standing.has_own_text = lesson.has_own_text
         standing.receipt = self.model.learn(standing.text, standing.features, lesson.label)
         self.examples += 1
         return "learned" if old is None else "corrected"

@@ -139,12 +139,15 @@ class Learner:
                 self._reject(lesson, carrier, "feedback_expired", _EXPIRED)
                 return
             self._output.label_delays.append(max(0, lesson.time - message.time))
+        lesson.has_own_text = lesson.origin != "message"
         if first := standing or message:
             if lesson.text is None or lesson.origin == "message":
                 lesson.text, lesson.features = first.text, first.features
             elif is_feedback:  # which may repeat some of its message's fields and not others
                 lesson.text = lesson.text or first.text
                 lesson.features = lesson.features or first.features
+            differs = lesson.text != first.text or lesson.features != first.features
+            lesson.has_own_text = differs or bool(standing and standing.has_own_text)
             if lesson.origin != "train":
                 lesson.served = first.served or (message and message.served) or lesson.served
             if self._assumes and is_feedback and lesson.id in self._index.messages:

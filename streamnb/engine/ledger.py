@@ -24,6 +24,7 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
     rank: Rank = (0, 0, 0, 0)
     source: str | None = None
     lesson: int | None = None  # the sequence number of the lesson that stands
+    has_own_text: bool = False  # as in the lesson that gave it its text
 
     @property
     def time(self) -> int:

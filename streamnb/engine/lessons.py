@@ -48,6 +48,7 @@ class Lesson(msgspec.Struct, omit_defaults=True, gc=False):
     served: Served | None = None
     # Scored later, when silence would have been: corrections come first, and would bias scores.
     deferred: bool = False
+    has_own_text: bool = False  # a label's and not the message's, so a retraction drops it
     sequence: int = 0
     replaces: int | None = None
 
@@ -56,8 +57,11 @@ class Lesson(msgspec.Struct, omit_defaults=True, gc=False):
         return TIERS[self.origin], self.time, self.partition, self.offset
 
 
-class Retraction(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Lessons to leave out: those that meet every condition given."""
+class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Lessons to leave out: those that meet every condition given.
+
+    To pass over a later release's condition would leave out too many.
+    """
 
     source: str | None = None
     since: int | None = None  # inclusive, in milliseconds since the epoch

@@ -1,7 +1,5 @@
 """Decode, predict, join, learn: records and the time in, records out."""
 
-from typing import Any
-
 import msgspec
 
 from streamnb.engine import batches
@@ -9,13 +7,11 @@ from streamnb.engine.dead_letters import Original, UnusableError
 from streamnb.engine.decoding import Decoder, Message
 from streamnb.engine.knowledge import Knowledge
 from streamnb.engine.learner import Learner
-from streamnb.engine.lessons import Lesson, Plan, Served
+from streamnb.engine.lessons import Lesson, Served
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.predictor import Predictor
 from streamnb.engine.seen import Entry, Offer, Request, Seen
 from streamnb.engine.settings import EngineSettings
-from streamnb.errors import StreamnbError
-from streamnb.model.settings import RULE_VERSION, ModelSettings
 from streamnb.wire import Record
 
 
@@ -107,35 +103,6 @@ class Pipeline:
 
     def _reject(self, record: Record, error: UnusableError, output: Output) -> None:
         output.reject(Original.of(record, self._limits.dead_letter), error.reason, error.detail)
-
-
-def next_plans(knowledge: Knowledge, requests: list[Request], now: int) -> list[Plan]:
-    """One plan for each request, each building on the one before."""
-    plans, plan = [], knowledge.plan
-    for step, request in enumerate(requests, 1):
-        sequence, retractions = knowledge.sequence + step, plan.retractions
-        if request.retraction:
-            retractions += (msgspec.structs.replace(request.retraction, before_sequence=sequence),)
-        plan = msgspec.structs.replace(
-            plan,
-            rule=RULE_VERSION,
-            settings=_chosen(plan.settings, request.model_choices),
-            time=now,
-            sequence=sequence,
-            version=knowledge.version + step,
-            retractions=retractions,
-            request_id=request.id,
-        )
-        plans.append(plan)
-    return plans
-
-
-def _chosen(settings: ModelSettings, choices: dict[str, Any]) -> ModelSettings:
-    """Choices that this release cannot follow change nothing. To raise would stop every learner."""
-    try:
-        return msgspec.convert(msgspec.structs.asdict(settings) | choices, ModelSettings)
-    except (msgspec.ValidationError, StreamnbError):
-        return settings
 
 
 def _ids(items: list[_Item]) -> tuple[list[str], list[str]]:

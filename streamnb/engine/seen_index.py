@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from streamnb.engine.archive import BLOCKS_A_SWEEP, SCHEMA, Archive
-from streamnb.engine.database import Database, json_list
+from streamnb.engine.database import Database, json_list, seal, unseal
 from streamnb.engine.seen import Seen, Settled, Waiting
 
 _SCHEMA = f"""{SCHEMA};
@@ -57,24 +57,25 @@ class SeenIndex:
     def awaited(self, ids: Collection[str]) -> set[str]:
         """Those of the ids for which a label is waiting."""
         query = "SELECT waiting.id FROM json_each(?) CROSS JOIN waiting ON waiting.id = value"
-        return {id for (id,) in self._database.execute(query, (json_list(ids),))}
+        rows = self._database.execute(query, (json_list(map(_key, ids)),))
+        return {bytes.fromhex(key).decode() for (key,) in rows}
 
     def wait(self, waiting: Waiting, written: int) -> None:
-        lesson = waiting.lesson
+        lesson, body = waiting.lesson, seal(_encode(waiting))
         self.waiting_count += self._database.execute(
             "INSERT OR IGNORE INTO waiting VALUES (?, ?, ?, ?, ?, ?)",
-            (lesson.id, lesson.partition, lesson.offset, lesson.time, written, _encode(waiting)),
+            (_key(lesson.id), lesson.partition, lesson.offset, lesson.time, written, body),
         ).rowcount
 
     def settle(self, settled: Settled) -> None:
         self.waiting_count -= self._database.execute(
             "DELETE FROM waiting WHERE id = ? AND partition = ? AND offset = ?",
-            (settled.id, settled.partition, settled.offset),
+            (_key(settled.id), settled.partition, settled.offset),
         ).rowcount
 
     def waiting_for(self, id: str) -> list[Waiting]:
-        rows = self._database.execute("SELECT body FROM waiting WHERE id = ?", (id,))
-        return [_decode_waiting(body) for (body,) in rows]
+        rows = self._database.execute("SELECT body FROM waiting WHERE id = ?", (_key(id),))
+        return [_decode_waiting(unseal(body)) for (body,) in rows]
 
     def overdue(self, time_before: int, written_by: int, limit: int) -> list[Waiting]:
         rows = self._database.execute(
@@ -82,7 +83,7 @@ class SeenIndex:
             "WHERE time < ? AND written <= ? ORDER BY time LIMIT ?",
             (time_before, written_by, limit),
         )
-        return [_decode_waiting(body) for (body,) in rows]
+        return [_decode_waiting(unseal(body)) for (body,) in rows]
 
     def take_unassumed(self, written_by: int) -> list[Seen]:
         """The next messages in order of arrival, up to the first that was written later."""
@@ -131,3 +132,8 @@ class SeenIndex:
 
     def close(self) -> None:
         self._database.close()
+
+
+def _key(id: str) -> str:
+    """SQLite's JSON functions end a string at a NUL, which an id may hold."""
+    return id.encode().hex()

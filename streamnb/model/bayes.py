@@ -39,7 +39,14 @@ class NaiveBayes:
         self.alpha = DEFAULT_ALPHA[settings.model] if settings.alpha is None else settings.alpha
         self.evictions = 0
         adaptive = settings.model == "adaptive"
-        self._counts = new_counts(settings.max_features, settings.max_classes, self.alpha, adaptive)
+        features, classes = settings.max_features, settings.max_classes
+        try:
+            self._counts = new_counts(features, classes, self.alpha, adaptive)
+        except MemoryError:
+            raise StreamnbError(
+                f"there is no memory for a model of {features:,} features; give it more, "
+                "which a `streamnb rebuild` with a lower --max-features needs too"
+            ) from None
         self._message = new_message()
         self._scores = new_scores(settings.max_classes)
         reset_mix(self._scores)

@@ -17,7 +17,9 @@ _RANGES = (
 )
 
 
-class ModelSettings(msgspec.Struct, frozen=True, kw_only=True):
+class ModelSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """To pass over a later release's setting would give another model than its workers have."""
+
     model: Literal["adaptive", "textbook"] = "adaptive"
     alpha: float | None = None  # None takes the model's own default
     max_features: int = 1_000_000

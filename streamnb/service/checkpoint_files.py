@@ -105,7 +105,10 @@ def _parse(path: Path, body: memoryview) -> Checkpoint:
             f"{FORMAT_VERSION}; upgrade streamnb, or use an empty --state-dir"
         )
     at = _PREAMBLE.size + length
-    header = msgspec.json.decode(body[_PREAMBLE.size : at], type=Header)
+    try:
+        header = msgspec.json.decode(body[_PREAMBLE.size : at], type=Header)
+    except msgspec.DecodeError as error:
+        raise StreamnbError(f"a newer release wrote {path} ({error}); upgrade streamnb") from error
     arrays = {}
     for name, (dtype, shape) in header.arrays.items():
         arrays[name] = np.frombuffer(body, dtype, math.prod(shape), at).reshape(shape)

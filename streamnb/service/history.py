@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
+from msgspec.structs import replace
+
 from streamnb.engine import batches
 from streamnb.engine.knowledge import Knowledge
 from streamnb.engine.ledger import Ledger, Standing
@@ -14,6 +16,8 @@ from streamnb.service.reading import HeldBackError, read_to_end
 from streamnb.service.settings import Settings
 from streamnb.transport.base import Transport
 from streamnb.wire import Record
+
+_FEW_FEATURES = 200_000
 
 
 def latest_plan(settings: Settings, transport: Transport) -> Plan:
@@ -28,7 +32,10 @@ def latest_plan(settings: Settings, transport: Transport) -> Plan:
 def standing_labels(settings: Settings, transport: Transport) -> Iterator[tuple[str, Standing]]:
     """Each id that now has a label, in the order in which they got them."""
     with closing(Ledger(None)) as ledger:
-        knowledge = Knowledge(latest_plan(settings, transport), ledger, settings.quality_window)
+        # Features decide no standing, and a model too large for this machine must be exported too.
+        plan = latest_plan(settings, transport)
+        plan = replace(plan, settings=replace(plan.settings, max_features=_FEW_FEATURES))
+        knowledge = Knowledge(plan, ledger, settings.quality_window)
         for lessons in _lessons(settings, transport):
             knowledge.follow(lessons)
         yield from ledger.labelled()

@@ -1,20 +1,17 @@
 """The learner's work around the engine: taking over, its two inputs, and what falls due in time."""
 
 import logging
-import uuid
 from contextlib import ExitStack, closing
 
 from streamnb.engine.batches import FROM_LEARNER
 from streamnb.engine.learner import Learner
-from streamnb.engine.lessons import Plan
 from streamnb.engine.output import Output
 from streamnb.engine.seen_index import SeenIndex
-from streamnb.errors import StreamnbError
-from streamnb.model.settings import RULE_VERSION, ModelSettings
 from streamnb.service.feeds import Feed
 from streamnb.service.horizon import Horizon
-from streamnb.service.positions import progress_record, resume_offsets, stored_positions
+from streamnb.service.positions import progress_record
 from streamnb.service.replica import Replica
+from streamnb.service.resume import resume_offsets
 from streamnb.service.site import Site
 from streamnb.service.takeover import Takeover
 from streamnb.service.timing import Every
@@ -59,7 +56,7 @@ class LearnerRole:
             self.learner = Learner(knowledge, self.index, self._engine, self._site.limits)
             log.info("this worker is the learner")
         elif self._takeover.finds_no_log:
-            output.plans += self._first_plan()
+            output.plans += self._takeover.first_plan()
         self.has_more = self.seen.held > 0
         return self._progress()
 
@@ -137,24 +134,3 @@ class LearnerRole:
                 return False
             self.feedback.assign(self.feedback.positions() | offsets)
         return True
-
-    def _first_plan(self) -> list[Plan]:
-        settings, transport, topics = self._settings, self._site.transport, self._topics
-        if (stored := stored_positions(settings, transport)) is None:
-            return []
-        if stored:
-            raise StreamnbError(
-                f"{topics.lessons} is empty although {settings.name} has run before, so it "
-                f"was deleted; to start again with no model, also delete {topics.seen}, "
-                f"{topics.positions} and the state directories, or choose another --name"
-            )
-        skipped = (topics.messages, topics.feedback) if settings.start_from == "latest" else ()
-        starts = {t: {p: span.end for p, span in transport.spans(t).items()} for t in skipped}
-        plan = Plan(
-            log_id=uuid.uuid4().hex,
-            rule=RULE_VERSION,
-            settings=ModelSettings(**settings.model_choices),
-            time=round(self._site.clock() * 1000),
-            start_offsets=starts,
-        )
-        return [plan]

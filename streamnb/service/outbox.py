@@ -21,6 +21,8 @@ class Outbox:
         batch_bytes = min(_BATCH_BYTES, *site.limits)
         # Someone may add partitions to these between two checks of the topics.
         internal = {topics.lessons, topics.seen, topics.positions}
+        inputs = topics.messages, topics.feedback, topics.seen
+        self._topic_ids = {topic: site.transport.topic_id(topic) for topic in inputs}
         self._writer = site.transport.writer(
             transactional_id, batch_bytes, single_partition=internal
         )
@@ -56,7 +58,9 @@ class Outbox:
                 return False
         sent = []
         for every, changed in zip(offsets, moved, strict=True):
-            records[topics.positions] += position_records(changed.topic, changed.next_offsets)
+            records[topics.positions] += position_records(
+                changed.topic, self._topic_ids[changed.topic], changed.next_offsets
+            )
             # Moved or not, the learner's offset goes: it is what Kafka refuses of a deposed one.
             if changed.next_offsets or every.topic == topics.seen:
                 sent.append(changed if changed.next_offsets else every)

@@ -10,14 +10,15 @@ from contextlib import ExitStack, closing
 
 from streamnb.engine.learner import Learner
 from streamnb.engine.output import Output
-from streamnb.engine.pipeline import Pipeline, next_plans
+from streamnb.engine.pipeline import Pipeline
+from streamnb.engine.plans import next_plans
 from streamnb.errors import TransientError
 from streamnb.service.feeds import Feed, take_in_time_order
 from streamnb.service.groups import Groups
 from streamnb.service.learner_role import LearnerRole
 from streamnb.service.outbox import Outbox
-from streamnb.service.positions import resume_offsets
 from streamnb.service.replica import Replica
+from streamnb.service.resume import resume_offsets
 from streamnb.service.site import Site
 from streamnb.transport.base import Assignment, GroupOffsets
 from streamnb.wire import Outgoing, Record

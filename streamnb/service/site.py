@@ -1,4 +1,4 @@
-"""What a worker finds out once, at its start, and keeps through every recovery."""
+"""What a worker finds out at its start, and keeps through every recovery."""
 
 from typing import NamedTuple
 

@@ -1,11 +1,16 @@
 """Becoming the learner: wait out the last one's transaction, then read all that it wrote."""
 
+import uuid
+
 from streamnb.engine import batches
+from streamnb.engine.lessons import Plan
 from streamnb.engine.seen import Seen, Settled, Waiting
 from streamnb.engine.seen_index import SeenIndex
+from streamnb.errors import StreamnbError
+from streamnb.model.settings import RULE_VERSION, ModelSettings
 from streamnb.service.feeds import Feed
-from streamnb.service.positions import resume_offsets
 from streamnb.service.replica import Replica
+from streamnb.service.resume import resume_offsets, stored_positions
 from streamnb.service.site import Site
 from streamnb.service.timing import Every
 from streamnb.wire import Record
@@ -44,6 +49,29 @@ class Takeover:
             return False
         indexed = self._index_more(self._replica.plan.log_id, self.resume_at)
         return indexed and not self._replica.is_replaying and self._has_all_lessons()
+
+    def first_plan(self) -> list[Plan]:
+        """For a name that has no log. Empty while that is in doubt."""
+        settings, transport = self._site.settings, self._site.transport
+        topics = settings.topics
+        if (stored := stored_positions(settings, transport)) is None:
+            return []
+        if stored:
+            raise StreamnbError(
+                f"{topics.lessons} is empty although {settings.name} has run before, so it "
+                f"was deleted; to start again with no model, also delete {topics.seen}, "
+                f"{topics.positions} and the state directories, or choose another --name"
+            )
+        skipped = (topics.messages, topics.feedback) if settings.start_from == "latest" else ()
+        starts = {t: {p: span.end for p, span in transport.spans(t).items()} for t in skipped}
+        plan = Plan(
+            log_id=uuid.uuid4().hex,
+            rule=RULE_VERSION,
+            settings=ModelSettings(**settings.model_choices),
+            time=round(self._site.clock() * 1000),
+            start_offsets=starts,
+        )
+        return [plan]
 
     def _has_all_lessons(self) -> bool:
         return self.resume_at is not None and self._replica.has_read(self._lessons_end)

@@ -1,4 +1,4 @@
-"""The service's clock is an argument, so that a simulation can own it."""
+"""Timers. The service's clock is an argument, so that a simulation can own it."""
 
 from collections.abc import Callable
 
@@ -18,3 +18,15 @@ class Every:
             return False
         self._last = now
         return True
+
+
+class Strikes:
+    """Tells a fault that comes now and then from one that will not go away."""
+
+    def __init__(self, limit: int, within_seconds: float) -> None:
+        self._limit, self._within = limit, within_seconds
+        self._times: list[float] = []
+
+    def is_last(self, now: float) -> bool:
+        self._times = [then for then in (*self._times, now) if now - then < self._within]
+        return len(self._times) >= self._limit

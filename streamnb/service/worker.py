@@ -6,10 +6,8 @@ import threading
 import time
 from concurrent.futures import Executor, ThreadPoolExecutor
 
-import msgspec
-
-from streamnb.engine.database import delete_database
-from streamnb.errors import TransientError
+from streamnb.engine.database import DamagedError, delete_database
+from streamnb.errors import StreamnbError, TransientError
 from streamnb.model.bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
 from streamnb.service.checkpointer import Checkpointer
@@ -19,13 +17,12 @@ from streamnb.service.settings import Settings
 from streamnb.service.shift import Shift
 from streamnb.service.site import Site
 from streamnb.service.state_directory import StateDirectory
-from streamnb.service.timing import Clock, Every
+from streamnb.service.timing import Clock, Every, Strikes
 from streamnb.service.topics import check_topics, prepare_topics
 from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _CALM = 0.1, 3.0, 10.0
-_FENCINGS_TO_STOP, _FENCING_MEMORY = 3, 120.0
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +52,7 @@ class Worker:
         self._topics_timer = Every(60.0)
         self._topics_timer.due(clock())
         self._pause, self._failed_at = 0.0, float("-inf")
-        self._fenced_at: list[float] = []
+        self._fencings, self._damages = Strikes(3, 120.0), Strikes(3, 120.0)
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop` is set, and then take a last checkpoint."""
@@ -78,7 +75,7 @@ class Worker:
             return self._drop_shift()
         except IdentityTakenError as error:
             return self._after_fencing(error)
-        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+        except sqlite3.DatabaseError as error:
             return self._after_storage_fault(error)
 
     def close(self) -> None:
@@ -98,7 +95,10 @@ class Worker:
             self._leave_groups()
             raise
         if self._topics_timer.due(site.clock()):
-            check_topics(site.settings, site.transport)
+            limits = check_topics(site.settings, site.transport)
+            if limits != site.limits:
+                site = self._site = site._replace(limits=limits)
+                self._end_shift()
         if self.shift is None:
             self._checkpointer.wait()
             self.shift = Shift(site, self._groups)
@@ -110,20 +110,23 @@ class Worker:
 
     def _after_fencing(self, error: IdentityTakenError) -> float:
         """A client that rejoins after an outage can fence itself. A real twin does it again."""
-        now = self._site.clock()
-        self._fenced_at = [then for then in (*self._fenced_at, now) if now - then < _FENCING_MEMORY]
-        if len(self._fenced_at) >= _FENCINGS_TO_STOP:
+        if self._fencings.is_last(self._site.clock()):
             raise error
         log.warning("a group has replaced this worker's membership; joining again")
         self._leave_groups()
         return self._drop_shift()
 
-    def _after_storage_fault(self, error: Exception) -> float:
+    def _after_storage_fault(self, error: sqlite3.DatabaseError) -> float:
         directory = self._site.directory
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        is_damaged = code in _DAMAGED or isinstance(error, msgspec.DecodeError)
+        is_damaged = code in _DAMAGED or isinstance(error, DamagedError)
         if not is_damaged and not isinstance(error, sqlite3.OperationalError):
             raise error
+        if is_damaged and self._damages.is_last(self._site.clock()):
+            raise StreamnbError(
+                f"the indexes in {directory.path} fail each time that they are rebuilt ({error}); "
+                "check the disk, or choose another --state-dir"
+            ) from error
         pause = self._drop_shift()
         if is_damaged:
             log.warning("an index in %s is damaged (%s); rebuilding it", directory.path, error)

@@ -1,5 +1,6 @@
 """The archive against a plain list of what was appended."""
 
+import tracemalloc
 from contextlib import closing
 
 import pytest
@@ -48,3 +49,16 @@ def test_dropping_goes_on_past_one_sweep():
         assert archive.find(["a"]) == {"a": BLOCKS_A_SWEEP + 10}
         assert [archive.drop_before(10**6, BLOCKS_A_SWEEP + 5) for _ in range(2)] == [True, False]
         assert archive.first_stamp == BLOCKS_A_SWEEP + 5
+
+
+def test_a_lookup_holds_what_it_finds_and_not_the_blocks_around_it():
+    with closing(Database(None, SCHEMA)) as database:
+        archive = Archive(database, str, last_wins=True)
+        archive.append({str(number): "x" * 10_000 for number in range(1_600)}, 0)
+
+        tracemalloc.start()
+        found = archive.find([str(number) for number in range(0, 1_600, 16)])
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+
+        assert len(found) == 100 and peak < 2 * 100 * 10_000

@@ -225,3 +225,12 @@ def test_the_manual_lists_every_reason_outcome_field_and_header(new_world):
 def test_every_reason_has_a_case():
     elsewhere = {"too_many_classes", "feedback_expired"}  # they need a history
     assert {reason for _, _, reason in BAD} | elsewhere == set(get_args(Reason))
+
+
+def test_a_lowered_limit_on_the_dead_letter_topic_is_followed(world):
+    world.cluster._state.topics[world.topics.dead_letters].config["max.message.bytes"] = "20000"
+    world.run(65)
+    world.send(world.topics.messages, b"x" * 50_000)
+    world.run()
+    [letter] = world.dead_letters()
+    assert letter.headers["streamnb.truncated"] == b"true"

@@ -186,3 +186,14 @@ def test_the_lessons_log_holds_each_change_in_full(world):
     assert (second.text, second.features) == ("win", {"plan": "free"})
     assert (first.replaces, second.replaces) == (None, 1)
     assert (first.served.label, first.served.version) == (None, 0)
+
+
+def test_an_early_label_finds_an_id_with_any_character(world):
+    ids = ["a\0b", "a", '"\\', "退款"]
+    for id in ids:
+        world.feedback(id, "spam")
+    world.run()
+    for id in ids:
+        world.message(id)
+        world.run()
+    assert world.labels() == dict.fromkeys(ids, "spam")

@@ -47,6 +47,11 @@ class Cluster:
         _results(self._admin.create_topics([NewTopic(topic, partitions, config=config or {})]))
         until(lambda: len(self.ends(topic)) == partitions, f"topic {topic}")
 
+    def make_again(self, topic):
+        _results(self._admin.delete_topics([topic]))
+        until(lambda: topic not in self.topics(), f"topic {topic} to go")
+        self.create(topic)
+
     def add_partitions(self, topic, total):
         _results(self._admin.create_partitions([NewPartitions(topic, total)]))
         until(lambda: len(self.ends(topic)) == total, f"the new partitions of {topic}")

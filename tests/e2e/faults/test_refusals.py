@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.judge import judge, settle
 from tests.support.traffic import Traffic
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -66,6 +67,26 @@ def test_input_deleted_by_retention(service, cluster, traffic, worker):
     assert "retention" in line and "--skip-lost-input" in line
     worker.start("--skip-lost-input")
     judge(service, traffic.account)
+
+
+def test_an_input_topic_made_again_and_filled_past_the_old_offset(service, cluster, worker):
+    topic = service.topic("messages")
+    worker.stop()
+    served = len(cluster.read(service.topic("predictions")))
+    count = cluster.ends(topic)[0] + 10
+    cluster.make_again(topic)
+    until(lambda: not cluster.committed(service.name, topic), "Kafka to forget the offsets")
+    producer = cluster.producer()
+    for number in range(count):
+        producer.produce(topic, json.dumps({"id": f"new-{number}", "text": "hello"}))
+    producer.flush()
+
+    line = worker.start().refusal()
+
+    assert f"{topic} was deleted and made again" in line and "--skip-lost-input" in line
+    worker.start("--skip-lost-input")
+    settle(service)
+    assert len(cluster.read(service.topic("predictions"))) == served + count
 
 
 def test_lessons_deleted_by_retention(service, cluster, worker):
