@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from msgspec import json
 
 from benchmarks.service.peers.classifier import Classifier
@@ -15,7 +15,9 @@ def main() -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     messages, predictions = settings["messages"], settings["predictions"]
-    consumer = KafkaConsumer(messages, settings["feedback"], **settings["consumer"])
+    consumer = KafkaConsumer(**settings["consumer"])
+    # Subscribed, this client now and then polls for ever without joining its group.
+    consumer.assign([TopicPartition(topic, 0) for topic in (messages, settings["feedback"])])
     producer = KafkaProducer(**settings["producer"])
     classifier = Classifier()
     while not stop.is_set():
