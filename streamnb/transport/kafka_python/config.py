@@ -81,6 +81,7 @@ class Config:
             # A session leaves out partitions with no news, so the backlog of one that is assigned
             # again at its end would stay unknown.
             enable_incremental_fetch_sessions=False,
+            fetch_max_wait_ms=1000,  # empty fetches are most of an idle worker's cost
             fetch_max_bytes=8 * 1024 * 1024,
         )
 
