@@ -21,6 +21,7 @@ _DRIFT_NEWS = {
     "confidence": "predictions have become less confident",
 }
 _LABELS_FOR_A_HINT, _CONTRADICTED_SHARE = 50, 0.95
+_HELD_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Monitor:
         self._summary_timer, self._summarised = Every(30.0), (0, 0)
         self._reason_timers: dict[str, Every] = {}
         self._has_hinted = False
+        self._held_since: float | None = None
 
     def count(self, output: Output, now: float) -> None:
         """The output must be committed."""
@@ -82,6 +84,8 @@ class Monitor:
             log.info("ready")
         if status.model and status.is_learner and status.model is not before.model:
             self._hint_at_mistakes_only(status.model)
+        is_taking_over = role is not None and not role.learner and not role.has_more
+        self._warn_if_held(not status.is_replaying and (is_taking_over or not status.is_ready), now)
         if self._summary_timer.due(now):
             self._summarise(status)
 
@@ -107,6 +111,15 @@ class Monitor:
                     self._settings.topics.dead_letters,
                     reason,
                 )
+
+    def _warn_if_held(self, is_held: bool, now: float) -> None:
+        self._held_since = (self._held_since or now) if is_held else None
+        if self._held_since and now - self._held_since >= _HELD_SECONDS:
+            self._held_since = now
+            log.warning(
+                "waited another minute for a rebalance or an open transaction to end; if the "
+                "brokers are well, run kafka-transactions.sh find-hanging"
+            )
 
     def _hint_at_mistakes_only(self, model: ModelStatus) -> None:
         if self._settings.assume_right_after or self._has_hinted:
