@@ -1,6 +1,7 @@
 """`streamnb evaluate`: test-then-train on a file, with no broker."""
 
 import os
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import tee
@@ -33,6 +34,7 @@ _PICTURES = (".png", ".svg", ".pdf")
     metavar="N",
     help="Hand each label over N messages later.",
 )
+@click.option("--shuffle", is_flag=True, help="Take the rows in a fixed random order.")
 @click.option("--json", "json_report", is_flag=True, help="Print the report as one JSON object.")
 @click.option("--predictions", type=_OUTPUT, metavar="OUT", help="Write each row's prediction.")
 @click.option("--plot", type=_OUTPUT, metavar="PNG", help="Draw the results (also .svg or .pdf).")
@@ -42,6 +44,7 @@ def command(
     settings: Settings,
     file: Source,
     delay: int,
+    shuffle: bool,
     json_report: bool,
     predictions: Path | None,
     plot: Path | None,
@@ -56,15 +59,22 @@ def command(
     for output in filter(None, (predictions, plot)):
         _check_output(output, file)
     rows, total = file.checked_rows(need_labels=True)
+    if shuffle:
+        held = list(rows)
+        random.Random(0).shuffle(held)
+        rows = iter(held)
+    order = RowOrder()
     with _writing(predictions), predictions.open("wb") if predictions else nullcontext() as records:
-        card = _score(settings, rows, total, delay, records)
+        card = _score(settings, rows, total, delay, records, order)
+    if doubt := None if shuffle else order.doubt(card):
+        warn(doubt)
     if not card.scored:
         raise StreamnbError("only rows that repeat an id have labels; label each id's first row")
     if plot:
         from streamnb.cli.evaluation.plot import draw
 
         with _writing(plot):
-            draw(card, plot)
+            draw(card, plot, doubt)
     if json_report:
         say_json(as_json(card))
     else:
@@ -77,8 +87,9 @@ def _score(
     total: int | None,
     delay: int,
     records: IO[bytes] | None,
+    order: RowOrder,
 ) -> Scorecard:
-    card, order, refused = Scorecard(), RowOrder(), 0
+    card, refused = Scorecard(), 0
     with progress("Evaluating") as show:
         from streamnb.engine.offline import try_then_learn
 
@@ -96,8 +107,6 @@ def _score(
             refused += trial.refused
             order.see(row)
             show(number, total)
-    if doubt := order.doubt(card):
-        warn(doubt)
     if refused:
         warn(
             f"the model had no room for the class of {count(refused, 'row')}; check --label-field,"

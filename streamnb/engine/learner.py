@@ -144,7 +144,7 @@ class Learner:
             if lesson.text is None or lesson.origin == "message":
                 lesson.text, lesson.features = first.text, first.features
             elif is_feedback:  # which may repeat some of its message's fields and not others
-                lesson.text = lesson.text or first.text
+                lesson.text = first.text if lesson.text in first.text else lesson.text
                 lesson.features = lesson.features or first.features
             differs = lesson.text != first.text or lesson.features != first.features
             lesson.has_own_text = differs or bool(standing and standing.has_own_text)

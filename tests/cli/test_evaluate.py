@@ -62,6 +62,17 @@ def test_a_file_sorted_by_label_is_pointed_out(streamnb, labels, noted):
     assert ("sorted by label" in streamnb("evaluate", "f.csv").err) == noted
 
 
+def test_shuffling_takes_away_what_a_sorted_file_gives_for_free(streamnb):
+    Path("f.csv").write_text("text,label\n" + "x,a\n" * 200 + "x,b\n" * 200)
+
+    ordered = streamnb("evaluate", "f.csv", "--json", "--plot", "f.svg")
+    shuffled = streamnb("evaluate", "f.csv", "--json", "--shuffle")
+
+    assert json.loads(ordered.out)["accuracy"] > 0.9 and "--shuffle" in ordered.err
+    assert "sorted by label" in Path("f.svg").read_text()
+    assert json.loads(shuffled.out)["accuracy"] < 0.6 and not shuffled.err
+
+
 def test_a_column_of_too_many_classes_is_pointed_out(streamnb):
     Path("f.csv").write_text(SMALL)
     result = streamnb("evaluate", "f.csv", "--label-field", "id", "--max-classes", 2)

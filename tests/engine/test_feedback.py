@@ -67,6 +67,7 @@ def test_feedback_with_its_own_content_needs_no_message(world, content, id, know
     ("own", "learnt"),
     [
         ({"text": ""}, ("win", {"plan": "free"})),
+        ({"text": "wi"}, ("win", {"plan": "free"})),
         ({"text": "edited"}, ("edited", {"plan": "free"})),
         ({"features": {"plan": "gold"}}, ("win", {"plan": "gold"})),
     ],

@@ -91,13 +91,13 @@ def open_stage(given: Settings) -> Iterator[Stage]:
 def _on_kafka(settings: Settings, broker: Broker, folder: Path) -> Iterator[Stage]:
     config, log = folder / "empty.toml", folder / "service.log"
     config.touch()
-    unset = [part for name in os.environ if name.startswith("STREAMNB_") for part in ("-u", name)]
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAMNB_")}
     flags = [
         f"--{name.replace('_', '-')}={getattr(settings, name)}"
         for name in ("state_dir", "bootstrap_servers", "client", "max_text_bytes", "metrics_port")
     ]
     run = [sys.executable, "-m", "streamnb", "run", f"--config={config}", *flags]
-    service = Child(["env", *unset, *run], log)
+    service = Child(run, log, environment)
 
     def check() -> None:
         if broker.pid is None:

@@ -23,7 +23,7 @@ class RowOrder:
 
     def doubt(self, card: Scorecard) -> str | None:
         if self._runs == len(card.classes()) and 1 < self._runs <= card.scored / _FEWEST_ROWS_A_RUN:
-            return "the rows are sorted by label, so these scores mislead; shuffle them first"
+            return "the rows are sorted by label, so these scores mislead; add --shuffle"
         if self._steps_back > _STEPS_BACK * card.rows:
             return (
                 "the rows are not in order of ts; sort them oldest first, as a service meets them"

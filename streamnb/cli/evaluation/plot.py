@@ -20,7 +20,7 @@ _CURVE_POINTS = 2000
 _BLUE, _ORANGE, _GREY, _RED = "#1f6fb2", "#e08a1e", "#777777", "#c0392b"
 
 
-def draw(card: Scorecard, path: Path) -> None:
+def draw(card: Scorecard, path: Path, caution: str | None = None) -> None:
     labels = _shown_classes(card)
     names = [_shorten(plain(label)) for label in labels]
     families, missing = choose_fonts(names)
@@ -43,6 +43,8 @@ def draw(card: Scorecard, path: Path) -> None:
             f" macro-F1 {card.macro_f1:.3f}, log-loss {card.log_loss:.3f}",
             fontsize=14,
         )
+        if caution:
+            figure.supxlabel(f"Note: {caution}", fontsize=14, color="firebrick")
         grid = figure.add_gridspec(2, 2, height_ratios=(2, 3), width_ratios=(2, 3))
         top, left, right = map(figure.add_subfigure, (grid[0, :], grid[1, 0], grid[1, 1]))
         _learning_curve(top.subplots(), card)

@@ -1,7 +1,7 @@
 """A child process that cannot outlive this one, even if this one is killed."""
 
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,9 @@ _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&
 
 
 class Child:
-    def __init__(self, command: Sequence[str | Path], log: Path) -> None:
+    def __init__(
+        self, command: Sequence[str | Path], log: Path, environment: Mapping[str, str] | None = None
+    ) -> None:
         with log.open("ab") as output:
             # In a session of its own, Ctrl-C reaches the parent alone, which stops things in order.
             self._process = subprocess.Popen(
@@ -21,6 +23,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
+                env=environment,
                 start_new_session=True,
             )
         self.pid = self._process.pid
