@@ -1,5 +1,6 @@
 """What it costs to have ten times as many messages waiting for feedback."""
 
+import os
 import random
 
 from benchmarks.measures import print_table
@@ -17,6 +18,7 @@ def measure(bench: Bench, client: str, waiting: int) -> dict[str, float]:
     count = bench.messages(OUR_MESSAGES)
     with running(bench, client) as service:
         drain(service, service.traffic.unlabelled(waiting))
+        os.sync()  # or the worker's next fsync would wait for all that the broker has just stored
         labelled = random.Random(0).sample(range(waiting), count // ONE_IN)
         return figures(drain(service, service.traffic.with_feedback(count, labelled)), count)
 

@@ -44,7 +44,8 @@ class LearnerRole:
         self._expire_by: int | None = None
         self._forgetting = False
         self._partitions_timer, self._horizon_timer = Every(5.0), Every(1.0)
-        self._tidy_timer, self._trim_timer = Every(2.0), Every(10.0)
+        # Under load a save rewrites every page of a large index, however soon it comes.
+        self._tidy_timer, self._trim_timer = Every(5.0), Every(10.0)
         self._progress_timer = Every(0.5)
 
     def take_over(self, output: Output) -> list[Outgoing]:
