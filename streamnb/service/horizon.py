@@ -3,6 +3,7 @@
 Only then can it tell that a label's message never came, and is not just in some worker's backlog.
 """
 
+from streamnb.service.resume import stored_positions
 from streamnb.service.site import Site
 
 
@@ -19,8 +20,18 @@ class Horizon:
     def is_reached(self, seen_position: int) -> bool:
         topics = self._settings.topics
         if self._seen_end is None:
-            done = self._transport.committed(self._settings.name, topics.messages, self._spans)
-            if done is None or any(done.get(p, s.start) < s.end for p, s in self._spans.items()):
+            if not self._are_messages_served():
                 return False
             self._seen_end = self._transport.spans(topics.seen)[0].end
         return seen_position >= self._seen_end
+
+    def _are_messages_served(self) -> bool:
+        topic = self._settings.topics.messages
+        done = self._transport.committed(self._settings.name, topic, self._spans)
+        if done is None:
+            return False
+        # A quiet partition's offset, once Kafka has forgotten it, is not committed again.
+        if any(p not in done and span.start < span.end for p, span in self._spans.items()):
+            stored = stored_positions(self._settings, self._transport) or {}
+            done = {p: at.next_offset for (name, p), at in stored.items() if name == topic} | done
+        return all(done.get(p, span.start) >= span.end for p, span in self._spans.items())

@@ -148,3 +148,13 @@ def test_served_messages_are_trimmed_behind_the_window_and_not_before(world):
     assert kept() == 1
     world.skip(180)
     assert kept() == 0
+
+
+def test_a_label_expires_although_kafka_forgot_a_quiet_partitions_offset(new_world):
+    world = new_world(feedback_window=timedelta(seconds=20))
+    world.message("served")
+    world.run()
+    world.cluster.expire_offsets(world.settings.name)
+    world.feedback("never-sent", "spam")
+    world.run(40)
+    assert world.reasons() == ["feedback_expired"]
