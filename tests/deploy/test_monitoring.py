@@ -67,7 +67,9 @@ def test_the_metrics_page_lists_every_metric_with_its_type_and_label():
     )
 
 
-def test_the_metrics_page_explains_every_label_value():
+def test_the_manual_explains_every_label_value():
     counters = Metrics("any").by_label
-    for key in ("feedback", "lessons", "drift_events"):
-        assert [value for value in counters[key] if f"`{value}`" not in METRICS_PAGE] == []
+    records_page = (ROOT / "docs/records.md").read_text()
+    pages = {"feedback": records_page, "lessons": METRICS_PAGE, "drift_events": METRICS_PAGE}
+    for key, page in pages.items():
+        assert [value for value in counters[key] if f"`{value}`" not in page] == []

@@ -120,7 +120,8 @@ def test_a_bad_option_is_named_without_its_value(refusing, client, option, cause
 # Of the options that streamnb sets, those that change only speed and patience.
 TUNING = {
     "kafka-python": """client_id fetch_max_bytes heartbeat_interval_ms max_poll_interval_ms
-        metadata_max_age_ms reconnect_backoff_max_ms request_timeout_ms retry_backoff_ms""",
+        metadata_max_age_ms reconnect_backoff_max_ms request_timeout_ms retry_backoff_ms
+        fetch_max_wait_ms""",
     "confluent": """client.id fetch.error.backoff.ms fetch.queue.backoff.ms fetch.wait.max.ms
         heartbeat.interval.ms linger.ms max.poll.interval.ms queued.max.messages.kbytes
         queued.min.messages reconnect.backoff.max.ms retry.backoff.ms
