@@ -1,4 +1,4 @@
-"""Write streamnb/model/rule2/spelling/unicode.json from Unicode's data files.
+"""Write streamnb/model/features/spelling/unicode.json from Unicode's data files.
 
 Learning rule 2 is frozen with that table, so this script only records how it was made:
 
@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-TABLE = Path(__file__).parents[1] / "streamnb/model/rule2/spelling/unicode.json"
+TABLE = Path(__file__).parents[1] / "streamnb/model/features/spelling/unicode.json"
 CREDIT = "Derived from data files © Unicode, Inc., under https://www.unicode.org/license.txt"
 ASSIGNED = {point for point in range(0x110000) if unicodedata.category(chr(point)) != "Cn"}
 # The everyday letters of the scripts that a word can be restored to.

@@ -8,19 +8,19 @@ from river import base
 
 from streamnb.errors import StreamnbError
 from streamnb.model import frames
-from streamnb.model.counts.model import UNIT_RECEIPT
 from streamnb.model.encoder import Encoder
-from streamnb.model.examples import Example, Parts, split, split_as_released
-from streamnb.model.rules import Model, Receipt, new_model
-from streamnb.model.settings import DEFAULT_ALPHA, NEWEST_RULE, ModelSettings
+from streamnb.model.examples import Example, Parts, split
+from streamnb.model.features import Features, extract
+from streamnb.model.naive_bayes import UNIT_RECEIPT, NaiveBayes, Receipt
+from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
 
 _DEFAULTS = ModelSettings()
 
 
 class _Classifier(base.MiniBatchClassifier):
     _kind: Literal["adaptive", "textbook"]
-    # Pickles of the first release lack the attributes below, and so get these values.
-    _origin: Literal["first release", "python", "service"] = "first release"
+    # The service reads no dict as a bag of words, so nor does a model that comes from it.
+    _origin: Literal["python", "service"] = "service"
     encoder: str | os.PathLike[str] | Encoder | None = None
     _encoder: Encoder | None = None
     # The text that was encoded last, and its vector: learning usually follows predicting.
@@ -37,9 +37,9 @@ class _Classifier(base.MiniBatchClassifier):
             half_life=half_life,
         )
         self._origin = "python"
-        self._adopt(new_model(NEWEST_RULE, settings))
+        self._adopt(NaiveBayes(settings))
 
-    def _adopt(self, model: Model) -> None:
+    def _adopt(self, model: NaiveBayes) -> None:
         self.alpha = model.alpha
         self.max_features = model.settings.max_features
         self.max_classes = model.settings.max_classes
@@ -59,14 +59,14 @@ class _Classifier(base.MiniBatchClassifier):
 
     def learn_one(self, x: Example, y: Hashable) -> Receipt:  # type: ignore[override]
         """Learn that `x` is a `y`. Keep the receipt to be able to take that back."""
-        text, attributes, vector = self._parts(x)
+        features = self._features(x)
         name = self._names.get(y)
         if name is not None:
-            return self._model.learn(text, attributes, name, vector)
+            return self._model.learn(features, name)
         name = str(y)
         while name in self._classes:  # such as 7 and "7"
             name += "'"
-        receipt = self._model.learn(text, attributes, name, vector)
+        receipt = self._model.learn(features, name)
         self._names[y], self._classes[name] = name, y
         return receipt
 
@@ -79,23 +79,19 @@ class _Classifier(base.MiniBatchClassifier):
             if self._kind == "adaptive" or self.half_life:
                 raise StreamnbError("messages differ in weight: pass what learn_one returned")
             receipt = UNIT_RECEIPT
-        text, attributes, vector = self._parts(x)
-        self._model.unlearn(text, attributes, name, receipt, vector)
+        self._model.unlearn(self._features(x), name, receipt)
         if not self._model.knows(name):
             del self._names[y], self._classes[name]
 
     def predict_proba_one(self, x: Example, **kwargs: Any) -> dict[Any, float]:
         """Every class's probability, likeliest first. Empty until something is learnt."""
-        text, attributes, vector = self._parts(x)
-        probabilities = self._model.predict(text, attributes, self.max_classes, vector)[0]
+        probabilities = self._model.predict(self._features(x), self.max_classes).probabilities
         return {self._classes[name]: value for name, value in probabilities.items()}
 
     def predict_one(self, x: Example, **kwargs: Any) -> Any:
         """The likeliest class, or None until something is learnt."""
-        text, attributes, vector = self._parts(x)
-        for name in self._model.predict(text, attributes, 1, vector)[0]:
-            return self._classes[name]
-        return None
+        name = self._model.predict(self._features(x), 1).label
+        return None if name is None else self._classes[name]
 
     def learn_many(self, X: Any, y: Any) -> list[Receipt]:  # type: ignore[override]
         """`learn_one` for each row in turn. `X` is a data frame, a series of texts or a list."""
@@ -115,24 +111,22 @@ class _Classifier(base.MiniBatchClassifier):
         """A series of the likeliest classes, or for a list a list of them."""
         return frames.series_like(X, [self.predict_one(x) for x in frames.rows_of(X)])
 
-    def _parts(self, x: Example) -> tuple[str, Any, bytes | None]:
+    def _features(self, x: Example) -> Features:
         if isinstance(x, str):
             if self._encoder is None:
-                return x, None, None
+                return extract(x)
             parts = Parts(x)
         elif not isinstance(x, Mapping):
             raise TypeError(
                 f"x is of type {type(x).__name__}: give a text, or a dict of attributes"
             )
-        elif self._origin == "first release":
-            parts = split_as_released(x)
         else:
-            parts = split(x, lists=self._model.rule > 1, bags=self._origin == "python")
+            parts = split(x, bags=self._origin == "python")
         if self._encoder is None or parts.vector is not None:
-            return parts
+            return extract(*parts)
         if parts.text != self._encoded[0]:
             self._encoded = parts.text, self._encoder.encode([parts.text])[0]
-        return parts.text, parts.attributes, self._encoded[1]
+        return extract(parts.text, parts.attributes, self._encoded[1])
 
 
 class TextbookNB(_Classifier):
@@ -197,14 +191,13 @@ class AdaptiveNB(_Classifier):
             self._encoder = encoder if isinstance(encoder, Encoder) else Encoder.open(encoder)
 
 
-def wrap(model: Model, encoder: Encoder | None = None) -> AdaptiveNB | TextbookNB:
-    """A service's model, of any rule, as a classifier that answers as the service does."""
+def wrap(model: NaiveBayes, encoder: Encoder | None = None) -> AdaptiveNB | TextbookNB:
+    """A service's model as a classifier that answers as the service does."""
     classifier: AdaptiveNB | TextbookNB
     if model.settings.model == "adaptive":
         classifier = AdaptiveNB.__new__(AdaptiveNB)
     else:
         classifier = TextbookNB.__new__(TextbookNB)
     classifier._adopt(model)
-    classifier._origin = "service"
     classifier.encoder = classifier._encoder = encoder
     return classifier

@@ -19,15 +19,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without numba's reference counting, handing a kernel an array costs next to nothing.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-_MODEL = Path(__file__).parent
-# The files that hold helpers which any kernel may call, besides those in its own folder.
-_SHARED = ("compiler.py", "logarithm.py", "counts/*.py")
-
 
 @functools.cache
-def _fingerprint(folder: Path) -> str:
-    paths = {path for pattern in _SHARED for path in _MODEL.glob(pattern)}
-    sources = (path.read_bytes() for path in sorted(paths.union(folder.glob("*.py"))))
+def _fingerprint() -> str:
+    """Changes with any file that holds compiled code."""
+    paths = sorted(Path(__file__).parent.glob("*/**/*.py"))
+    sources = (path.read_bytes() for path in [Path(__file__), *paths])
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
@@ -41,20 +38,15 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     # numba checks a cached kernel against its own file only, not against the helpers it calls.
     # With their fingerprint in its name, a change to a helper compiles the kernel again.
-    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
+    function.__qualname__ += f"_{_fingerprint()}"
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
-
-
-def kernel_without_gil(function: Function) -> Function:
-    """Compile a kernel that runs for long enough to be worth a thread of its own."""
-    return kernel(function, nogil=True)
+        return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def bind(function: Function, *example: Any) -> Function:
@@ -82,15 +74,3 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 # In a kernel, `prefetch(array, index)` starts to bring an element into the CPU's cache.
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
-
-
-def _fence(typing_context: Any) -> Any:
-    def generate(context: Any, builder: Any, *_: Any) -> Any:
-        builder.fence("acq_rel")
-        return context.get_dummy_value()
-
-    return numba.void(), generate
-
-
-# Between two threads: put it before the write that says some data is ready, and after its read.
-fence: Callable[[], None] = intrinsic(_fence)

@@ -23,13 +23,7 @@ class Parts(NamedTuple):
     vector: bytes | None = None
 
 
-def split_as_released(x: Mapping[Any, Any]) -> Parts:
-    """What the first release made of a dict. Its pickles have counted values spelt this way."""
-    attributes = {str(name): str(value) for name, value in x.items() if value is not None}
-    return Parts(attributes.pop("text", ""), dict(attributes))
-
-
-def split(x: Mapping[Any, Any], *, lists: bool, bags: bool) -> Parts:
+def split(x: Mapping[Any, Any], *, bags: bool) -> Parts:
     """Values are spelt as the service spells those of a record. None and NaN are missing."""
     given = {str(name): value for name, value in x.items() if not _is_missing(value)}
     vector = None
@@ -39,10 +33,10 @@ def split(x: Mapping[Any, Any], *, lists: bool, bags: bool) -> Parts:
     text = "" if is_bag else given.pop("text", "")
     attributes: dict[str, str | list[str]] = {}
     for name, value in given.items():
-        if not isinstance(value, _LISTS):
-            attributes[name] = _spell(value)
-        elif lists:
+        if isinstance(value, _LISTS):
             attributes[name] = [_spell(item) for item in value if not _is_missing(item)]
+        else:
+            attributes[name] = _spell(value)
     # In a bag of words, such as river's BagOfWords and TFIDF make, the evidence is which names are
     # there. A table's row can look the same, but every row has the same names, so they say nothing.
     if is_bag and given:

@@ -6,10 +6,6 @@ import msgspec
 
 from streamnb.errors import StreamnbError
 
-# A released rule never changes. Whatever would make the same lessons give other counts or
-# probabilities goes into a new rule, and new models start on the newest.
-NEWEST_RULE = 2
-
 DEFAULT_ALPHA = {"textbook": 1.0, "adaptive": 0.5}
 
 _RANGES = (
@@ -21,10 +17,7 @@ _RANGES = (
 
 
 class ModelSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Unknown fields are an error: ignoring a newer release's setting would train another model.
-
-    So never add a field here. Workers of earlier releases read these whole, and would stop.
-    """
+    """Unknown fields are an error: ignoring a newer release's setting would train another model."""
 
     model: Literal["adaptive", "textbook"] = "adaptive"
     alpha: float | None = None  # None takes the model's own default

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamnb.model.rule2.attributes import fold_attributes, is_band
-from streamnb.model.rule2.spelling import fold
+from streamnb.model.features.attributes import fold_attributes, is_band
+from streamnb.model.features.spelling import fold
 from tests.model.reference import folded_features
 from tests.model.reference_meaning import ReferenceMeaning
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.model.rule2.attributes import FRACTION_BITS, fold_attributes, is_band
+from streamnb.model.features.attributes import FRACTION_BITS, fold_attributes, is_band
 
 
 def value_of(spelling):

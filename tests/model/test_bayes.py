@@ -4,7 +4,7 @@ import random
 import pytest
 
 from streamnb.errors import StreamnbError
-from streamnb.model.counts.message import MAX_PER_MESSAGE
+from streamnb.model.features.message import MAX_PER_MESSAGE
 from streamnb.model.settings import ModelSettings
 from tests.model.strategies import KINDS, model_of, probabilities, state_of
 

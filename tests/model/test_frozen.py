@@ -12,9 +12,9 @@ from river.drift import ADWIN
 
 from streamnb.errors import StreamnbError
 from streamnb.model import rules
-from streamnb.model.rule1.adwin import Adwin
+from streamnb.model.fading.adwin import Adwin
 from streamnb.model.rule2 import spelling
-from streamnb.model.rule2.spelling import fold
+from streamnb.model.features.spelling import fold
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 from tests.model.samples import history
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.model.counts.message import ATTRIBUTE, TEXT_KINDS
+from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
 from streamnb.model.rules import restore_model
 from tests.model.strategies import KINDS, lessons, model_of, probabilities, rich_lessons, state_of
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.model.rule2.spelling import characters, fold, folding, spelt_out, survey
+from streamnb.model.features.spelling import characters, fold, folding, spelt_out, survey
 
 SAME = {
     "capitals": ("FREE Straße", "free strasse"),

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import kernel
-from streamnb.model.counts.message import ATTRIBUTE, TEXT_KINDS
 from streamnb.model.counts.table import NAME_BYTES, Counts, reindex
+from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
 
 Columns = dict[str, NDArray[Any]]
 

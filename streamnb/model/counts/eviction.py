@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import kernel
-from streamnb.model.counts.message import ATTRIBUTE, TEXT_KINDS, VALUE
 from streamnb.model.counts.table import CELL, Counts, feature_count, find, reindex
+from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, VALUE
 
 # Eviction frees a quarter of the room at once, so its cost for each new feature is constant.
 KEPT_SHARE = 0.75

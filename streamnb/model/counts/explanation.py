@@ -7,15 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.counts.columns import name_lengths, to_columns
-from streamnb.model.counts.message import ATTRIBUTE, CUE, TEXT_KINDS, VALUE, Message, readable
 from streamnb.model.counts.table import NAME_BYTES, Counts, vocabulary
-from streamnb.model.rules import Weighted
+from streamnb.model.features.message import (
+    ATTRIBUTE,
+    BAND_MARK,
+    CUE,
+    TEXT_KINDS,
+    VALUE,
+    WORD,
+    Message,
+    readable,
+)
+
+Weighted = list[tuple[str, float]]
 
 
 def margins_by_span(
     message: Message, data: bytes, margins: NDArray[np.float64]
 ) -> dict[bytes, float]:
-    """Sum the features' margins by their bytes, so that a word is credited with its cues."""
+    """Sum the features' margins by their bytes, so that a word is credited with its cues.
+
+    A number is credited with its bands.
+    """
+    values: dict[bytes, list[bytes]] = {}
+    for pair in data.split(b"\xff")[:-1]:
+        name, _, value = pair.partition(b"\xfe")
+        values.setdefault(name, []).append(value)
+    numbers = {name: name + b"\xfe" + b",".join(listed) for name, listed in values.items()}
     found = message.found[: len(margins)]
     by_span: dict[bytes, float] = {}
     for start, end, margin in zip(
@@ -23,6 +41,8 @@ def margins_by_span(
     ):
         if margin and end > start:
             span = data[start:end]
+            if BAND_MARK in span:
+                span = numbers[span[: span.index(BAND_MARK)]]
             by_span[span] = by_span.get(span, 0.0) + margin
     return by_span
 
@@ -31,6 +51,13 @@ def strongest(by_span: dict[bytes, float], count: int) -> Weighted:
     """The spans that most favour the answer."""
     ranked = sorted(by_span.items(), key=lambda pair: -pair[1])[:count]
     return [(readable(span), margin) for span, margin in ranked if margin > 0]
+
+
+def unknown_words(counts: Counts, message: Message, data: bytes) -> list[str]:
+    found = message.found[: message.tally[0]["size"]]
+    words = found[found["kind"] == WORD]
+    unknown = words[(words["row"] < 0) | (counts.rows["size"][words["row"]] == 0)]
+    return [readable(data[start:end]) for start, end in unknown[["start", "end"]].tolist()]
 
 
 def telling_words(counts: Counts, alpha: float, count: int) -> list[Weighted]:

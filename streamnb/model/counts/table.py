@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import helper, inlined, prefetch
-from streamnb.model.counts.message import (
+from streamnb.model.features.message import (
     ATTRIBUTE,
     CUE,
     RUN,
@@ -30,7 +30,7 @@ CELLS_PER_FEATURE = 4
 NAME_BYTES = 30
 # When a label is taken back, a remainder under this share of its weight is rounding, and goes too.
 RESIDUE = 1e-6
-# What a rule returns, in place of a weight, when eviction must come before a message is learnt.
+# What learning returns, in place of a weight, when eviction must come before a message is learnt.
 NO_ROOM = -1.0
 
 HEAD = np.dtype(

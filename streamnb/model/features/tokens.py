@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import helper, inlined
-from streamnb.model.counts.message import (
+from streamnb.model.features.attributes import FRACTION_BITS
+from streamnb.model.features.message import (
     ATTRIBUTE,
+    BAND_MARK,
     CUE,
     END_OF_NAME,
     END_OF_VALUE,
@@ -27,17 +29,17 @@ from streamnb.model.counts.message import (
     mix,
     salt,
 )
-
-# How much is extracted: words alone, also cues and longer runs, or also short prefixes.
-WORDS, CUES, SHORT_PREFIXES = range(3)
+from streamnb.model.features.spelling import major_categories
 
 PREFIX_LETTERS = 4
 SHORT_PREFIX_LETTERS = 3
 LONGEST_NUMBER = 12
 
-# These features mostly repeat what their words say. Rule 1 ignores a feature's weight.
+# These features mostly repeat what their words say.
 PAIR_WEIGHT = 0.75
 SHORT_PREFIX_WEIGHT = 0.5
+# A number's bands together weigh as much as one value.
+BAND_WEIGHT = 1 / len(FRACTION_BITS)
 
 # Types of character. Those up to INVISIBLE continue a word.
 LETTER, DIGIT, MARK, INVISIBLE, SPACE, PUNCTUATION, SYMBOL, SYLLABLE, UNSPACED = range(9)
@@ -50,8 +52,8 @@ _SCRIPTS = {
 }
 
 
-def character_types(categories: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Each code point's type, from the first letter (as a byte) of its Unicode category."""
+def _character_types() -> NDArray[np.uint8]:
+    categories = major_categories()
     types = np.full(len(categories), SPACE, np.uint8)
     for category, character_type in _BY_CATEGORY.items():
         types[categories == ord(category)] = character_type
@@ -65,12 +67,15 @@ def character_types(categories: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return types
 
 
+_TYPES = _character_types()
+
 # Each way of making a feature has its own salt, so that a prefix never has the key of a word.
 _THREE, _FIVE, _SHAPE, _PREFIX, _FIRST, _LAST, _LENGTH, _SHORT_PREFIX = range(1, 9)
+_DISGUISE = 100
 
 
 @inlined
-def _character(message: Message, data: bytes, at: int) -> tuple[int, int, int]:
+def _character(data: bytes, at: int) -> tuple[int, int, int]:
     """The code point at a byte offset, its type, and the offset of the next."""
     point = np.int64(data[at])
     end = at + 1
@@ -81,23 +86,24 @@ def _character(message: Message, data: bytes, at: int) -> tuple[int, int, int]:
             point = point << 6 | data[following] & 0x3F
     if point >= 0x20000:
         return int(point), SYLLABLE if point < 0x40000 else INVISIBLE, end
-    return int(point), int(message.types[point]), end
+    return int(point), int(_TYPES[point]), end
 
 
 @helper
-def _extract_attributes(message: Message, data: bytes) -> int:
+def _extract_attributes(message: Message, data: bytes, rich: bool) -> int:
     """Emit each attribute and then its values; return where the text starts."""
     text_start = len(data)
     while text_start and data[text_start - 1] != END_OF_VALUE:
         text_start -= 1
-    key, start = ~SEED, 0
+    key, start, is_band = ~SEED, 0, False
     for at in range(text_start):
         key = mix(key, data[at])
-        if data[at] == END_OF_NAME:
-            emit(message, key, ATTRIBUTE, start, at, 1.0)
-        elif data[at] == END_OF_VALUE:
-            emit(message, key, VALUE, start, at, 1.0)
-            key, start = ~SEED, at + 1
+        is_band |= data[at] == BAND_MARK
+        if data[at] >= END_OF_NAME and (rich or not is_band):
+            kind = ATTRIBUTE if data[at] == END_OF_NAME else VALUE
+            emit(message, key, kind, start, at, BAND_WEIGHT if is_band else 1.0)
+        if data[at] == END_OF_VALUE:
+            key, start, is_band = ~SEED, at + 1, False
     return text_start
 
 
@@ -106,7 +112,7 @@ def _extract_unspaced(message: Message, data: bytes, start: int, rich: bool) -> 
     """Emit a run of Thai or the like by three and five characters; return where it ends."""
     at, window = start, 0  # the last five characters, twelve bits each
     while at < len(data):
-        point, character_type, end = _character(message, data, at)
+        point, character_type, end = _character(data, at)
         if character_type != UNSPACED:
             break
         at = end
@@ -121,11 +127,11 @@ def _extract_unspaced(message: Message, data: bytes, start: int, rich: bool) -> 
 
 
 @helper
-def _read_word(message: Message, data: bytes, start: int, detail: int) -> tuple[Any, int]:
+def _read_word(message: Message, data: bytes, start: int, rich: bool) -> tuple[Any, int]:
     """Return a word's key and end, having emitted its prefixes or the shape of its digits."""
     at, key, prefix, short_prefix, letters, digits = start, SEED, SEED, SEED, 0, 0
     while at < len(data):
-        point, character_type, end = _character(message, data, at)
+        point, character_type, end = _character(data, at)
         if character_type > INVISIBLE:
             break
         at = end
@@ -137,27 +143,26 @@ def _read_word(message: Message, data: bytes, start: int, detail: int) -> tuple[
                 prefix = key
             elif letters == SHORT_PREFIX_LETTERS:
                 short_prefix = key
-    if detail >= SHORT_PREFIXES and not digits and letters >= SHORT_PREFIX_LETTERS:
+    if rich and not digits and letters >= SHORT_PREFIX_LETTERS:
         emit(message, mix(salt(_SHORT_PREFIX), short_prefix), CUE, start, at, SHORT_PREFIX_WEIGHT)
-    if detail >= CUES and digits:
+    if rich and digits:
         shape = 2 * min(digits, LONGEST_NUMBER) + (digits < letters)
         emit(message, mix(salt(_SHAPE), shape), CUE, start, at, 1.0)
-    elif detail >= CUES and letters >= PREFIX_LETTERS:
+    elif rich and letters >= PREFIX_LETTERS:
         emit(message, mix(salt(_PREFIX), prefix), CUE, start, at, 1.0)
     return key, at
 
 
 @helper
-def extract(message: Message, data: bytes, detail: int) -> None:
-    """Replace the features in `message`."""
-    rich = detail >= CUES
+def tokenise(message: Message, data: bytes, disguised: bool, rich: bool) -> None:
+    """Replace the features in `message`. Only `rich` ones include cues, bands and longer runs."""
     clear(message, 6 * len(data))
-    at = text_start = _extract_attributes(message, data)
+    at = text_start = _extract_attributes(message, data, rich)
     last, last_start, last_end, pair, pair_start = SEED, -1, -1, SEED, -1
     tokens = syllables = 0  # tokens so far, and how many of the latest were syllables
     while at < len(data):
         start = at
-        point, first_type, at = _character(message, data, at)
+        point, first_type, at = _character(data, at)
         if first_type in (SPACE, INVISIBLE, MARK) or (first_type == PUNCTUATION and not rich):
             syllables = 0
             continue
@@ -168,7 +173,7 @@ def extract(message: Message, data: bytes, detail: int) -> None:
             continue
         key = mix(SEED, point)
         if first_type in (LETTER, DIGIT):
-            key, at = _read_word(message, data, start, detail)
+            key, at = _read_word(message, data, start, rich)
         emit(message, key, CUE if first_type == PUNCTUATION else WORD, start, at, 1.0)
         if rich and tokens == 1:
             emit(message, mix(salt(_FIRST), key), CUE, start, at, 1.0)
@@ -184,3 +189,5 @@ def extract(message: Message, data: bytes, detail: int) -> None:
     if rich and tokens:
         half_octaves = int(math.log2((at - text_start) ** 2 + 0.5))
         emit(message, mix(salt(_LENGTH), half_octaves), CUE, at, at, 1.0)
+    if rich and disguised:
+        emit(message, salt(_DISGUISE), CUE, at, at, 1.0)

@@ -1,7 +1,7 @@
 """From counts to class probabilities.
 
 The textbook model sums a class's log prior and log-likelihoods. The adaptive model takes a
-weighted sum of the terms below, and counts/mixing.py fits the weights. It keeps two sets of
+weighted sum of the terms below, and mixing.py fits the weights. It keeps two sets of
 weights, so that it is calibrated both for messages that have a vector and for those that do not.
 """
 
@@ -9,11 +9,11 @@ import math
 from typing import Any
 
 from streamnb.model.compiler import helper, inlined
-from streamnb.model.counts.message import ATTRIBUTE, TEXT_KINDS, VALUE, WORD, Message
-from streamnb.model.counts.mixing import mix_dtype
-from streamnb.model.counts.scores import Scores, normalise, score_dtype
 from streamnb.model.counts.table import Counts, is_known, vocabulary
-from streamnb.model.logarithm import quick_log
+from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, VALUE, WORD, Message
+from streamnb.model.scoring.logarithm import quick_log
+from streamnb.model.scoring.mixing import mix_dtype
+from streamnb.model.scoring.scores import Scores, normalise, score_dtype
 
 # The terms come in three groups, so that a model fits only as many as its messages use.
 TEXT_PRIOR, LIKELIHOOD, COMPLEMENT, SHARE, SUPPORT, CLASS_SIZE, COVERAGE = range(7)

@@ -1,4 +1,4 @@
-"""From a message's attributes to the (name, value) pairs that rule 2 counts.
+"""From a message's attributes to the (name, value) pairs that the model counts.
 
 A value is folded as text is. A number is counted by its value, because a postcode is a number too,
 and by its size, in several bands from wide to narrow. Wide bands learn from a few labels, and
@@ -10,15 +10,15 @@ import struct
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from streamnb.model.rule2.spelling import fold
+from streamnb.model.features.message import BAND_MARK
+from streamnb.model.features.spelling import fold
 
 # With n bits, each doubling is cut into 2^n bands. The widest band spans four doublings.
 FRACTION_BITS = (-2, 0, 1, 2, 3, 4, 7)
 # A longer value is not read as a number, which bounds the work on it.
 LONGEST_NUMBER = 64
 
-# Follows the name of a band's attribute. It never occurs in UTF-8, so no user's name has it.
-_BAND = b"\xfd"
+_BAND = bytes([BAND_MARK])
 _BAND_ENDINGS = [_BAND + bytes([0x80 + level]) for level in range(len(FRACTION_BITS))]
 _SHIFTS = [52 - bits for bits in FRACTION_BITS]
 _FLOAT, _BITS = struct.Struct("<d"), struct.Struct("<Q")

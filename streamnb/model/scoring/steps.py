@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import helper, kernel
-from streamnb.model.counts.message import ATTRIBUTE, TEXT_KINDS, Message
-from streamnb.model.counts.mixing import fit_mix
-from streamnb.model.counts.scores import Scores, rank
 from streamnb.model.counts.table import NO_ROOM, Counts, add, has_room, is_known, look_up, subtract
-from streamnb.model.rule2.features import extract
-from streamnb.model.rule2.new_classes import hold_back
-from streamnb.model.rule2.runs import note_label, steady_surprise
-from streamnb.model.rule2.scoring import (
+from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message
+from streamnb.model.features.tokens import tokenise
+from streamnb.model.scoring.mixing import fit_mix
+from streamnb.model.scoring.new_classes import hold_back
+from streamnb.model.scoring.runs import note_label, steady_surprise
+from streamnb.model.scoring.scores import Scores, rank
+from streamnb.model.scoring.terms import (
     COUNT_TERMS,
     COUNTS_ALONE,
     DAMPING,
@@ -50,7 +50,7 @@ def read(
     counts: Counts, message: Message, scores: Scores, data: bytes, disguised: bool, top: int
 ) -> float:
     """Extract and score a message; return the share of its words never seen."""
-    extract(message, data, disguised, counts.head[0]["adaptive"] != 0)
+    tokenise(message, data, disguised, counts.head[0]["adaptive"] != 0)
     look_up(counts, message)
     unseen = set_terms(counts, message, scores)
     _answer(counts, scores, COUNTS_ALONE, top)

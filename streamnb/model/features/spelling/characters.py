@@ -1,4 +1,4 @@
-"""What rule 2 knows of Unicode, frozen at version 14.0 in unicode.json.
+"""What the model knows of Unicode, frozen at version 14.0 in unicode.json.
 
 Python's own tables grow with each release. Workers on two releases would read a newly added
 character differently, and learn different models from one log.

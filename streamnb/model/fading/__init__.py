@@ -1,4 +1,4 @@
-"""Rule 2's fading: it judges a rise in errors against what the same labels would have had before.
+"""Detecting drift: a rise in errors is judged against what the same labels would have had before.
 
 Errors also rise when a harder class becomes common, or when people turn to labelling only the
 uncertain predictions. Neither makes the counts wrong. So outcomes are grouped by their true
@@ -10,28 +10,23 @@ import math
 from bisect import bisect
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from operator import itemgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
-from streamnb.model.rule1.adwin import Adwin
-from streamnb.model.rule1.fading import (
-    BREAK_SHARE,
-    DEEPEST_FADE,
-    FADE_POWER,
-    INCIDENT_LABELS,
-    LEAST_RISE,
-    MENDED,
-    RIGHT,
-    WINDOW,
-    WRONG,
-    change_point,
-    least_rate,
-)
+from streamnb.model.fading.adwin import Adwin, change_point
 
+# ADWIN holds between this many outcomes and twice as many.
+WINDOW = 4096
+# A smaller rise in the error rate is not worth an operator's attention.
+LEAST_RISE = 0.05
+# A rise is a break if less than this share of the usual accuracy is left. The counts then fade by
+# the share that is left, raised to FADE_POWER.
+BREAK_SHARE = 0.8
+FADE_POWER = 4
+DEEPEST_FADE = 0.01
+# Unless errors recover sooner, further rises within this many labels are the same incident.
+INCIDENT_LABELS = 2000
 # Labels that make a streak of one class longer than this are passed over. They say nothing of the
 # other classes, and those could not be learnt again from them.
 LONGEST_STREAK = 8
@@ -43,6 +38,7 @@ LEAST_SCORE = 3.5
 REVIEW_EVERY = 50
 REVIEW_LABELS = 200
 
+RIGHT, WRONG, MENDED = range(3)
 # The true class, whether the prediction was uncertain, its confidence in per cent, and one of
 # RIGHT, WRONG and MENDED.
 Outcome = tuple[str, bool, int, int]
@@ -69,20 +65,11 @@ class _Stored(msgspec.Struct):
     rise: _Rise = msgspec.field(default_factory=_Rise)
 
 
-class Calm(NamedTuple):
-    """Enough of the fading's state for a batch to tell which labels would pass without event."""
-
-    label: str | None  # the last one
-    streak: int
-    width: int
-    errors: NDArray[np.int64]
-    labels: int  # how many more may come before a review, or the end of the window
-
-
 class ErrorDrift:
-    """A `rules.Fading`: finds incidents of drift, and says how far each should fade the model."""
+    """Finds incidents of drift, and says how far each should fade the model."""
 
     def __init__(self) -> None:
+        # Whether the last factor began an incident, rather than deepened the fading for one.
         self.began_incident = False
         self._history: list[Outcome] = []
         self._window = bytearray()
@@ -100,6 +87,12 @@ class ErrorDrift:
         confidence: float,
         uncertain: bool,
     ) -> float | None:
+        """None, or the factor by which to fade the model (1.0: report drift, but fade nothing).
+
+        `mended` says that the model has since come to answer this message rightly. Such errors are
+        reported, but are no reason to fade: a burst on a new topic gives many while labels lag.
+        `predicted`, `confidence` and `uncertain` are as they were served.
+        """
         history, window = self._history, self._window
         if not history or truth != history[-1][0]:
             self._streak = 0
@@ -123,26 +116,6 @@ class ErrorDrift:
         if len(history) >= 3 * WINDOW:
             del history[:WINDOW]
         return factor
-
-    def calm(self) -> Calm:
-        labels = 2 * WINDOW - 1 - len(self._window)
-        if self._rise.labels_left:
-            labels = min(labels, (self._rise.labels_left - 1) % REVIEW_EVERY)
-        last = self._history[-1][0] if self._history else None
-        return Calm(last, self._streak, len(self._window), self._adwin.counted(), labels)
-
-    def observe_calm(self, outcomes: Sequence[Outcome], streak: int) -> None:
-        """As `observe`, for labels that a batch has found to pass without event."""
-        results = bytes(map(itemgetter(-1), outcomes))
-        self._history += outcomes
-        self._window += results
-        self._adwin.extend(results)
-        self._streak = streak
-        if self._rise.labels_left:
-            self._rise.labels_left -= len(outcomes)
-            self._rise.labels_since += len(outcomes)
-        while len(self._history) >= 3 * WINDOW:
-            del self._history[:WINDOW]
 
     def snapshot(self) -> dict[str, Any]:
         stored = _Stored(self._history, len(self._window), self._streak, self._rise)
@@ -239,4 +212,9 @@ def _share_left(baseline: Baseline, outcomes: Sequence[Outcome]) -> float:
         if count := earlier[truth, uncertain]:
             labels, wrong = labels + 1, wrong + (result == WRONG)
             expected_right += right[truth, uncertain] / count
-    return labels * (1 - least_rate(wrong, labels)) / expected_right if expected_right else 1.0
+    return labels * (1 - _least_rate(wrong, labels)) / expected_right if expected_right else 1.0
+
+
+def _least_rate(errors: int, labels: int) -> float:
+    """The lower end of Wilson's interval, at two standard errors."""
+    return (errors + 2 - 2 * math.sqrt(errors * (labels - errors) / labels + 1)) / (labels + 4)

@@ -18,6 +18,8 @@ MAX_PER_MESSAGE = 1 << 17
 
 # Neither byte occurs in UTF-8, so they can frame attributes ahead of the text.
 END_OF_NAME, END_OF_VALUE = 0xFE, 0xFF
+# The name of a number's band is the number's name, this byte and one more. It is not UTF-8 either.
+BAND_MARK = 0xFD
 
 SEED = np.uint64(0xCBF29CE484222325)
 ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -43,15 +45,12 @@ class Message(NamedTuple):
     tally: NDArray[Any]
     found: NDArray[Any]
     places: NDArray[np.int32]  # a hash set over `found`
-    types: NDArray[np.uint8]  # the type of each code point, which the rule gives
 
 
-def new_message(types: NDArray[np.uint8]) -> Message:
+def new_message() -> Message:
     tally = np.zeros(1, _TALLY)
     tally["scatter"] = random_scatter()
-    return Message(
-        tally, np.zeros(MAX_PER_MESSAGE, FOUND), np.zeros(2 * MAX_PER_MESSAGE, np.int32), types
-    )
+    return Message(tally, np.zeros(MAX_PER_MESSAGE, FOUND), np.zeros(2 * MAX_PER_MESSAGE, np.int32))
 
 
 def random_scatter() -> int:

@@ -6,10 +6,10 @@ This changes only the answer that is given. Learning goes by the probabilities f
 """
 
 from streamnb.model.compiler import helper
-from streamnb.model.counts.scores import Scores, normalise
 from streamnb.model.counts.table import Counts
-from streamnb.model.logarithm import quick_log
-from streamnb.model.rule2.scoring import SHARE, TERMS, TEXT_TERMS
+from streamnb.model.scoring.logarithm import quick_log
+from streamnb.model.scoring.scores import Scores, normalise
+from streamnb.model.scoring.terms import SHARE, TERMS, TEXT_TERMS
 
 # A class is new while it has fewer labels than this, and its rival has this many times as many.
 FEW = 5

@@ -1,19 +1,17 @@
 """Folding text, so that spellings that a reader sees as one word become the same bytes.
 
-This is part of rule 2, and frozen with it. To give the same bytes on every release of Python, it
-uses only the sets in characters.py, never `\\w` or `str.isalpha`. It normalises and case-folds only
-the characters of Unicode 14.0, for which Unicode promises that both stay as they are.
+To give the same bytes on every release of Python, it uses only the sets in characters.py, never
+`\\w` or `str.isalpha`. It normalises and case-folds only the characters of Unicode 14.0, for which
+Unicode promises that both stay as they are.
 
 Every step takes time in proportion to the text's length.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from itertools import compress, count
-from operator import not_, or_
+from collections.abc import Callable
 
-from streamnb.model.rule2.spelling.characters import (
+from streamnb.model.features.spelling.characters import (
     ALPHABETS,
     OTHER_ALPHABETS,
     PLAIN_FORMS,
@@ -21,8 +19,8 @@ from streamnb.model.rule2.spelling.characters import (
     members,
     one_of,
 )
-from streamnb.model.rule2.spelling.spelt_out import join_spelt_out, may_be_spelt_out
-from streamnb.model.rule2.spelling.survey import (
+from streamnb.model.features.spelling.spelt_out import join_spelt_out
+from streamnb.model.features.spelling.survey import (
     HAS_PLAIN_FORM,
     ODD_MARKS,
     SCRIPTS_MEET,
@@ -86,16 +84,6 @@ def fold(text: str) -> tuple[bytes, bool]:
         text, _ = _fold_characters(data.decode("utf-8", "surrogatepass"))
         return text.encode("utf-8", "surrogatepass"), True
     return data, disguised
-
-
-def fold_many(texts: Sequence[str]) -> tuple[list[bytes], list[bool]]:
-    """As `fold` on each, and quicker where most need only lower case."""
-    pieces = [text.lower().encode() if text.isascii() else b"" for text in texts]
-    disguised = [False] * len(texts)
-    needs_more = map(or_, map(not_, pieces), may_be_spelt_out(pieces))
-    for at in list(compress(count(), needs_more)):
-        pieces[at], disguised[at] = fold(texts[at])
-    return pieces, disguised
 
 
 def _fold_characters(text: str) -> tuple[str, bool]:

@@ -11,7 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import bind, kernel
-from streamnb.model.rule2.spelling.characters import ALPHABETS, OTHER_ALPHABETS, PLAIN_FORMS, ranges
+from streamnb.model.features.spelling.characters import (
+    ALPHABETS,
+    OTHER_ALPHABETS,
+    PLAIN_FORMS,
+    ranges,
+)
 
 # What a survey can find. A single character can be enough for each.
 UNUSUAL = 1  # an invisible character, or one that came after Unicode 14.0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamnb.model.compiler import helper
 from streamnb.model.counts.table import Counts
-from streamnb.model.logarithm import quick_log
+from streamnb.model.scoring.logarithm import quick_log
 
 # In a run, labels of the other classes are this many times rarer than usual.
 RARER = 8.0

@@ -1,6 +1,6 @@
 """ADWIN (Bifet and Gavaldà, 2007) for right-or-wrong outcomes, up to the first change it finds.
 
-It fires on the same outcome as river 0.27's ADWIN with `clock=8`, which the first release used.
+It fires on the same outcome as river 0.27's ADWIN with `clock=8`, at a fraction of the cost.
 ADWIN groups its window into buckets of 1, 2, 4... outcomes and compares the error rates on the two
 sides of each boundary between them. The caller restarts it after a change, so the boundaries
 follow from the window's length alone, and a running count of errors stands in for the buckets.
@@ -61,19 +61,19 @@ class Adwin:
         self._view[width] = self._view[width - 1] + wrong
         return not width % CLOCK and width > GRACE and self._has_change(self._errors, width)
 
-    def counted(self) -> NDArray[np.int64]:
-        """A copy of the running count of errors, with room for the outcomes to come."""
-        return self._errors.copy()
-
-    def extend(self, outcomes: bytes) -> None:
-        """Add outcomes (zero is right) among which `has_change` has found none."""
-        start, self._width = self._width, self._width + len(outcomes)
-        wrong = np.cumsum(np.frombuffer(outcomes, np.uint8) != 0)
-        self._errors[start + 1 : self._width + 1] = self._errors[start] + wrong
-
     def restart(self, outcomes: bytearray) -> bool:
         """Start again from these outcomes (zero is right), and say whether they hold a change."""
         self._width = len(outcomes)
         self._errors[1 : self._width + 1] = np.cumsum(np.array(outcomes) != 0)
         widths = range(CLOCK, self._width + 1, CLOCK)
         return any(self._has_change(self._errors, width) for width in widths if width > GRACE)
+
+
+def change_point(outcomes: bytearray) -> tuple[int, float, float]:
+    """The split that best separates two error rates, and the rates before and after it."""
+    size = len(outcomes)
+    errors = np.cumsum(np.array(outcomes) != 0)
+    at = np.arange(SHORTEST_SIDE, size - SHORTEST_SIDE + 1)
+    before, after = errors[at - 1] / at, (errors[-1] - errors[at - 1]) / (size - at)
+    best = np.argmax((after - before) ** 2 * at * (size - at))
+    return int(at[best]), float(before[best]), float(after[best])

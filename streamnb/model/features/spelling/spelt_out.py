@@ -7,7 +7,7 @@ UTF-8 decides which. A compiled pass first rules out the texts with no three lon
 
 import re
 import string
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -63,10 +63,6 @@ def _has_three_lone_letters(data: bytes) -> bool:
 @cache
 def _compiled() -> Callable[[bytes], bool]:
     return bind(_has_three_lone_letters, b"")
-
-
-def may_be_spelt_out(texts: Iterable[bytes]) -> Iterator[bool]:
-    return map(_compiled(), texts)
 
 
 def join_spelt_out(text: str) -> tuple[bytes, bool]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from streamnb.model.compiler import inlined
-from streamnb.model.counts.scores import Scores
 from streamnb.model.counts.table import Counts
+from streamnb.model.scoring.scores import Scores
 
 # The share of the curvature kept at each label: a memory of 2,000 labels.
 MEMORY = 0.9995

@@ -1,0 +1,320 @@
+"""The model as the engine uses it: a message's features in, probabilities out."""
+
+import math
+import struct
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.errors import StreamnbError
+from streamnb.model.compiler import bind
+from streamnb.model.counts import columns, eviction, explanation
+from streamnb.model.counts.explanation import Weighted as Weighted
+from streamnb.model.counts.table import NO_ROOM, feature_count, new_counts
+from streamnb.model.fading import ErrorDrift
+from streamnb.model.features import Features, extract
+from streamnb.model.features.message import new_message
+from streamnb.model.scoring import steps
+from streamnb.model.scoring.meaning import Meaning
+from streamnb.model.scoring.mixing import reset_mix
+from streamnb.model.scoring.runs import RUN
+from streamnb.model.scoring.scores import new_scores
+from streamnb.model.scoring.terms import (
+    COUNTS_ALONE,
+    DAMPING,
+    FIRST_WEIGHTS,
+    MEANING,
+    MIX,
+    SCORE,
+    TERMS,
+    WITH_VECTOR,
+)
+from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
+
+SNAPSHOT_FORMAT = 2
+
+# All that `unlearn` needs besides the message. This is a stored format: the message's weight, the
+# log of all the fading before it, and then the weight of its vector if that was counted.
+Receipt = bytes
+_RECEIPT, _VECTOR_RECEIPT = struct.Struct("<dd"), struct.Struct("<d")
+UNIT_RECEIPT = _RECEIPT.pack(1.0, 0.0)
+
+_STORED_MIX = ("weights", "curvature")
+# How an explanation names the part that the vector played.
+_MEANING_SHOWN = b"(meaning)"
+
+
+class Answer(msgspec.Struct, gc=False):
+    probabilities: dict[str, float]  # likeliest first
+    label: str | None
+    confidence: float
+    classes: int  # how many the model has
+    unseen: float  # the share of the words that the model has no count for
+    recognised: bool  # whether it knows any of the message's words or values, or used its vector
+    unfamiliar: bool  # whether the message is unlike what the predicted class has learnt
+
+
+class NaiveBayes:
+    """Smoothed counts for each class, learnt and taken back one message at a time.
+
+    The state depends only on the order of `learn`, `unlearn` and `fade` calls. It is not
+    thread-safe. With the textbook settings it ignores vectors and the sizes of numbers.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.alpha = DEFAULT_ALPHA[settings.model] if settings.alpha is None else settings.alpha
+        self.evictions = 0
+        self._adaptive = settings.model == "adaptive"
+        self._counts = new_counts(
+            settings.max_features, settings.max_classes, self.alpha, self._adaptive
+        )
+        self._labels: list[Any] = []  # by place; None where a class has gone
+        self._places: dict[str, int] = {}
+        self._log_fade = 0.0
+        self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
+        self._runs = np.zeros(settings.max_classes, RUN)
+        self._meaning = Meaning()
+        self._meaning_terms = np.zeros((settings.max_classes, TERMS - MEANING))
+        self._message = new_message()
+        self._scores = new_scores(settings.max_classes, SCORE, np.zeros(2, MIX))
+        self._reset_mixes()
+        # The message whose rows and scores are in `_message` and `_scores`, so that learning it
+        # next need not score it again. Any change to the model sets this to None.
+        self._scored: Features | None = None
+        self._has_meaning = False  # whether its vector had a part in those scores
+        self._recognised = self._message.tally["recognised"].data
+        self._best = self._scores.best.data
+        self._best_probabilities: Any = self._scores.best_probabilities.data
+        state = self._counts, self._message, self._scores
+        self._read = bind(steps.read, *state, b"", False, 0)
+        self._learn = bind(steps.learn, *state, self._runs, b"", 0, False, False)
+
+    def predict(self, features: Features, top: int) -> Answer:
+        """The answer, with the probabilities of the `top` likeliest classes."""
+        classes = len(self._places)
+        if top > classes:
+            top = classes
+        unseen = self._score(features, top or 1)
+        labels, best, probabilities = self._labels, self._best, self._best_probabilities
+        likeliest = {}
+        for i in range(top):
+            likeliest[labels[best[i]]] = probabilities[i]
+        label, confidence = (labels[best[0]], probabilities[0]) if classes else (None, 0.0)
+        recognised = self._has_meaning or self._recognised[0] > 0
+        return Answer(likeliest, label, confidence, classes, unseen, recognised, False)
+
+    def learn(self, features: Features, label: str) -> Receipt:
+        if features != self._scored:
+            self._score(features, 1)
+        place = self._places.get(label)
+        if place is None:
+            place = self._add_class(label)
+        counts, message, scores, runs = self._counts, self._message, self._scores, self._runs
+        weight, vector_weight = self._learn(
+            counts, message, scores, runs, features.data, place, self._has_meaning, False
+        )
+        if weight == NO_ROOM:
+            self.evictions += eviction.evict(counts)
+            self._score(features, 1)
+            weight, vector_weight = self._learn(
+                counts, message, scores, runs, features.data, place, self._has_meaning, True
+            )
+        self._scored, vector = None, features.vector
+        receipt = _RECEIPT.pack(weight, self._log_fade)
+        if vector and self._adaptive and self._meaning.learn(vector, place, vector_weight):
+            receipt += _VECTOR_RECEIPT.pack(vector_weight)
+        if self._decay:
+            self._scale(self._decay)
+        return receipt
+
+    def unlearn(self, features: Features, label: str, receipt: Receipt) -> None:
+        """Subtract what fading has left of a message. A class goes with its last example."""
+        place = self._places.get(label)
+        if place is None:
+            raise StreamnbError(f"nothing is learnt as {label!r}: take back only what was learnt")
+        weight, log_fade = _RECEIPT.unpack_from(receipt)
+        left = math.exp(self._log_fade - log_fade)
+        if len(receipt) > _RECEIPT.size:
+            if features.vector is None:
+                raise StreamnbError("the message was learnt with a vector: pass the same one")
+            (vector_weight,) = _VECTOR_RECEIPT.unpack_from(receipt, _RECEIPT.size)
+            self._meaning.unlearn(features.vector, place, vector_weight * left)
+        self._score(features, 1)
+        self._scored = None
+        steps.unlearn(self._counts, self._message, place, weight, left)
+        if not self._counts.classes[place]["examples"]:
+            self._drop_class(label)
+
+    def fade(self, factor: float) -> None:
+        """After a change of concept: scale all counts by `factor`, and fit the weights afresh.
+
+        A model of over 10,000 messages fades further, or its past would still outweigh the new
+        labels: at a factor of 0.01 what remains is worth 100 messages, whatever there was.
+        """
+        if not 0 < factor <= 1:
+            raise StreamnbError(f"cannot fade by {factor}: give a factor above 0 and at most 1")
+        if factor < 1:
+            self._scored = None
+            messages = self._counts.classes["prior"].sum() * self._counts.head[0]["scale"]
+            self._scale(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
+            self._reset_mixes()
+            self._runs[: len(self._labels)] = 0
+
+    def explain(self, features: Features, count: int) -> Weighted:
+        """The words and attributes that add most to the answer's log-odds over the runner-up."""
+        if len(self._places) < 2:
+            return []
+        self._score(features, 2)
+        self._scored = None
+        which = WITH_VECTOR if self._has_meaning else COUNTS_ALONE
+        margins = np.zeros(self._message.tally[0]["size"])
+        steps.weigh_features(self._counts, self._message, self._scores, which, margins)
+        by_span = explanation.margins_by_span(self._message, features.data, margins)
+        if self._has_meaning:
+            answer, runner_up = self._meaning_terms[self._scores.best[:2]]
+            weights = self._scores.mix[WITH_VECTOR]["weights"][MEANING:]
+            by_span[_MEANING_SHOWN] = float((weights * (answer - runner_up)).sum())
+        return explanation.strongest(by_span, count)
+
+    def unknown_words(self, text: str) -> list[str]:
+        """The distinct words of a text that the model has no count for, folded and in order."""
+        features = extract(text)
+        self._score(features, 1)
+        return explanation.unknown_words(self._counts, self._message, features.data)
+
+    def telling_words(self, count: int) -> dict[str, Weighted]:
+        """For each class, the words that most set it apart, with their smoothed probabilities."""
+        words = explanation.telling_words(self._counts, self.alpha, count)
+        return {label: words[place] for label, place in sorted(self._places.items())}
+
+    @property
+    def dimensions(self) -> int:
+        """The length of the vectors that it uses, or 0 if it has learnt none."""
+        return self._meaning.dimensions
+
+    @property
+    def class_names(self) -> Collection[str]:
+        return self._places.keys()
+
+    def knows(self, label: str) -> bool:
+        return label in self._places
+
+    def accepts(self, label: str) -> bool:
+        """False for a new class past `max_classes`."""
+        return label in self._places or len(self._places) < self.settings.max_classes
+
+    @property
+    def examples(self) -> dict[str, int]:
+        """Each class, and how many messages are now learnt as it."""
+        examples = self._counts.classes["examples"][: len(self._labels)].tolist()
+        return {label: examples[place] for label, place in sorted(self._places.items())}
+
+    @property
+    def priors(self) -> dict[str, float]:
+        """Each class's share of the examples, after fading."""
+        weights = self._counts.classes["prior"][: len(self._labels)]
+        if not weights.any():
+            weights = np.sign(self._counts.classes["examples"])
+        total = float(weights.sum())
+        return {name: float(weights[place]) / total for name, place in sorted(self._places.items())}
+
+    @property
+    def feature_count(self) -> int:
+        return feature_count(self._counts)
+
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """JSON-able facts and copies of the arrays, from which `restore` carries on exactly."""
+        meta = {
+            "format": SNAPSHOT_FORMAT,
+            "labels": list(self._labels),
+            "log_fade": self._log_fade,
+            "evictions": self.evictions,
+        }
+        arrays = columns.to_columns(self._counts) | self._meaning.snapshot()
+        arrays |= {f"mix_{name}": self._scores.mix[name].copy() for name in _STORED_MIX}
+        for name in RUN.names or ():
+            arrays[f"run_{name}"] = self._runs[name][: len(self._labels)].copy()
+        return meta, arrays
+
+    @classmethod
+    def restore(
+        cls, settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> Self:
+        if meta["format"] > SNAPSHOT_FORMAT:
+            raise StreamnbError("this model was saved by a newer streamnb: upgrade to read it")
+        model = cls(settings)
+        columns.fill_from_columns(model._counts, arrays)
+        model._meaning = Meaning.restore(arrays)
+        model._labels = list(meta["labels"])
+        model._places = {label: i for i, label in enumerate(model._labels) if label is not None}
+        model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
+        for name in _STORED_MIX:
+            model._scores.mix[name] = arrays[f"mix_{name}"]
+        for name in RUN.names or ():
+            model._runs[name][: len(model._labels)] = arrays[f"run_{name}"]
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).restore, (self.settings, *self.snapshot())
+
+    def _score(self, features: Features, top: int) -> float:
+        """Rank the `top` likeliest classes, and return the share of unseen words."""
+        counts, scores, vector = self._counts, self._scores, features.vector
+        unseen = self._read(counts, self._message, scores, features.data, features.disguised, top)
+        self._scored = features
+        self._has_meaning = vector is not None and self._meaning.score(
+            vector, self._meaning_terms, len(self._labels)
+        )
+        if self._has_meaning:
+            steps.add_meaning(counts, scores, self._meaning_terms, top)
+        return unseen
+
+    def _add_class(self, label: str) -> int:
+        if not self.accepts(label):
+            limit = self.settings.max_classes
+            raise StreamnbError(f"{label!r} would be class {limit + 1}: raise max_classes")
+        if None not in self._labels:
+            self._labels.append(None)
+        place = self._labels.index(None)
+        self._labels[place], self._places[label] = label, place
+        self._counts.head[0]["classes"] = len(self._labels)
+        by_name = [self._places[name] for name in sorted(self._places)]
+        self._counts.classes["rank"][by_name] = np.arange(len(by_name))
+        return place
+
+    def _drop_class(self, label: str) -> None:
+        place = self._places.pop(label)
+        of_class = self._counts.classes[place]
+        if of_class["cells"]:
+            eviction.compact(self._counts)
+        of_class["prior"] = of_class["total"] = 0.0
+        self._labels[place], self._runs[place] = None, 0
+
+    def _scale(self, factor: float) -> None:
+        self._log_fade += math.log(factor)
+        eviction.scale_down(self._counts, factor)
+        self._meaning.scale(factor)
+
+    def _reset_mixes(self) -> None:
+        for mix in self._scores.mix:
+            reset_mix(mix, FIRST_WEIGHTS, DAMPING)
+        self._scores.mix[COUNTS_ALONE]["weights"][MEANING:] = 0.0
+
+
+def warm_up(*, vectors: bool = False) -> None:
+    """Compile now what is otherwise compiled on first use, which would stall a service."""
+    model = NaiveBayes(ModelSettings(max_features=2, max_classes=2))
+    model.learn(extract("é", {"é": "1"}), "a")
+    receipt = model.learn(extract("b"), "b")
+    model.explain(extract("b"), 1)
+    if vectors:
+        model.learn(extract("a", None, b"\x01\x02"), "a")
+        model.learn(extract("b", None, b"\x02\x01"), "b")
+        model.predict(extract("b", None, b"\x02\x02"), 1)
+    model.unlearn(extract("b"), "b", receipt)
+    NaiveBayes.restore(model.settings, *model.snapshot())
+    ErrorDrift()

@@ -1,0 +1,1 @@
+"""The scorer for classes: from counts and vectors to calibrated probabilities."""
