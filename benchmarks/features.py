@@ -9,11 +9,11 @@ import re
 from collections.abc import Callable, Iterable
 
 from river import datasets as river_datasets
+from streamnb.model.rules import new_model
 
 from benchmarks import datasets
 from benchmarks.datasets import Rows
 from benchmarks.measures import print_table
-from streamnb.model.rules import new_model
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 
 Table = Iterable[tuple[dict, object]]

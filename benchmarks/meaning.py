@@ -10,13 +10,13 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
+from streamnb.model.rules import new_model
 
 from benchmarks import datasets
 from benchmarks.datasets import Rows
 from benchmarks.encoder_peers import PEERS
 from benchmarks.measures import Answer, accuracy, calibration_error, print_table
 from streamnb.model.encoder import Encoder
-from streamnb.model.rules import new_model
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"

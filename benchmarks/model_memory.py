@@ -9,8 +9,9 @@ import resource
 import time
 from collections.abc import Iterator
 
-from benchmarks.measures import print_table
 from streamnb.model.rules import new_model, warm_up
+
+from benchmarks.measures import print_table
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 
 STRETCH = 50_000

@@ -8,11 +8,12 @@ import argparse
 import statistics
 import time
 
+from streamnb.model.rules import new_model
+
 from benchmarks import datasets, peers
 from benchmarks.measures import print_table
 from streamnb import AdaptiveNB
 from streamnb.engine.settings import EngineSettings
-from streamnb.model.rules import new_model
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 
 

@@ -1,4 +1,4 @@
-"""Other threads, for long calls that release the GIL: a compiled kernel, a query or a commit.
+"""Other threads, for long calls that release the GIL: a query or a commit.
 
 The caller takes the result before it touches anything that the call uses, so no outcome depends on
 which thread is faster.

@@ -6,7 +6,18 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "streamnb"
-LAYERS = ["cli", "web", "admin", "service", "transport", "broker", "engine", "storage", "model"]
+LAYERS = [
+    "cli",
+    "web",
+    "admin",
+    "service",
+    "transport",
+    "broker",
+    "migrations",
+    "engine",
+    "storage",
+    "model",
+]
 CLIENTS = {"kafka", "confluent_kafka"}
 OUTSIDE_WORLD = CLIENTS | {"prometheus_client", "socket", "time", "threading", "logging"}
 

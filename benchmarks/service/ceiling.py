@@ -26,7 +26,7 @@ def _handed_over(traffic: Traffic, count: int) -> Iterator[Input]:
             text, label = traffic.row(number)
             served = Served({label: 5 / 7, "second": 4 / 21, "third": 2 / 21}, 3, number)
             entries.append(Seen(message_id(number), now, text, served))
-        for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, 2, _BATCH_BYTES):
+        for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, _BATCH_BYTES):
             yield Input("seen", key, value)
 
 

@@ -2,7 +2,6 @@
 
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import chain
 
 from streamnb.admin.history import History
 from streamnb.admin.requests import OnProgress, announcements, relearn
@@ -12,6 +11,7 @@ from streamnb.engine.log.seen import Erasure, Request, Seen
 from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.state.selection import Matcher
 from streamnb.errors import StreamnbError
+from streamnb.migrations.records import readable
 from streamnb.service.io.reading import HeldBackError, read_to_end
 from streamnb.service.settings import Settings
 from streamnb.service.state.snapshots import chunk_key
@@ -38,12 +38,11 @@ def find_matches(
     settings: Settings, transport: Transport, history: History, erasure: Erasure
 ) -> Matches:
     matcher, matches, erased = Matcher([erasure]), Matches(), history.erased()
-    for lessons in history.lessons():
-        for lesson in filter(matcher.matches, lessons):
-            matches.add(lesson)
+    for lesson in filter(matcher.matches, history.lessons()):
+        matches.add(lesson)
     try:
-        for record in filter(batches.is_ours, read_to_end(transport, settings.topics.seen)):
-            for entry in matcher.among(chain.from_iterable(batches.unpack_seen(record))):
+        for record in readable(read_to_end(transport, settings.topics.seen)):
+            for entry in matcher.among(batches.unpack_seen(record)):
                 if id_hash(entry.id) not in erased:
                     matches.add(entry)
     except HeldBackError:

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.spec import ModelSpec, Retraction
-from streamnb.engine.state.ledger import LabelState, Ledger
-from streamnb.engine.state.model_state import ModelState
+from streamnb.engine.state.ledger import LabelState
+from streamnb.engine.state.replay import replayed
+from streamnb.engine.state.specs import new_spec
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.model.settings import ModelSettings
-from streamnb.service.io.reading import HeldBackError, read_to_end
+from streamnb.service.io.reading import read_stored
 from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.wire import Record
@@ -31,12 +31,12 @@ class History:
                 f"there is no topic {self._topic}; check --name and --bootstrap-servers"
             )
         # A log whose start was deleted may have no spec left, and must still be exported.
-        self.spec = ModelSpec(log_id="", rule=1, settings=ModelSettings())
+        self.spec = new_spec("", ModelSettings())
         self.has_spec = False
         self.sequence = 0  # of its last entry
-        self._last_offset = -1
+        self.last_offset = -1
         for record in self._read(None):
-            key, self._last_offset = batches.log_key(record), record.offset
+            key, self.last_offset = batches.log_key(record), record.offset
             if key.generation is None:
                 self.sequence = key.last_sequence
             if key.kind == "plan":
@@ -52,16 +52,15 @@ class History:
     def records(self) -> Iterator[Record]:
         """Those that a replay applies, in order: see `engine.state.replay.apply_record`."""
         for record in self._read(self.spec.first_offset or None):
-            if record.offset > self._last_offset:
+            if record.offset > self.last_offset:
                 return
             if batches.log_key(record).is_part_of(self.spec):
                 yield record
 
-    def lessons(self) -> Iterator[list[Lesson]]:
-        """Every lesson as it was logged, a few megabytes at a time."""
+    def lessons(self) -> Iterator[Lesson]:
+        """Every lesson as it was logged."""
         for record in self.records():
-            if batches.log_key(record).kind == "lessons":
-                yield from batches.unpack_lessons(record)
+            yield from batches.unpack_lessons(record)
 
     def erased(self) -> set[int]:
         """The `id_hash` of every erased id."""
@@ -73,26 +72,20 @@ class History:
         """Each id that now has a label, in the order in which they got them."""
         # Features decide no label, and a model too large for this machine must be exported too.
         spec = replace(self.spec, settings=replace(self.spec.settings, max_features=_FEW_FEATURES))
-        with closing(Ledger(None)) as ledger:
-            state = ModelState(spec, ledger, 1)
-            for lessons in self.lessons():
-                state.follow(lessons)
-            yield from ledger.labelled()
+        with replayed(spec, self.records(), allow_gaps=True) as state:
+            assert state.ledger is not None
+            yield from state.ledger.labelled()
 
     def retractable(self, retraction: Retraction) -> Counter[str | None]:
         """The labels that this would take back, and that no earlier retraction has, by class."""
         return Counter(
             lesson.label
-            for lessons in self.lessons()
-            for lesson in lessons
+            for lesson in self.lessons()
             if retraction.covers(lesson) and not self.spec.retracts(lesson)
         )
 
     def _read(self, start: int | None) -> Iterator[Record]:
-        records = read_to_end(self._transport, self._topic, None if start is None else {0: start})
         try:
-            # What an open transaction hides has not been learnt yet.
-            with suppress(HeldBackError), closing(records):
-                yield from filter(batches.is_ours, records)
+            yield from read_stored(self._transport, self._topic, start)
         except OffsetGoneError as error:
             raise TransientError(f"{self._topic} was rewritten meanwhile; try again") from error

@@ -11,10 +11,12 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from streamnb.admin.history import History
 from streamnb.engine.log import batches
 from streamnb.engine.log.seen import Entry, Request
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.errors import StreamnbError
+from streamnb.migrations.records import readable
 from streamnb.service.io.positions import Announcement, Progress, read_announcement, read_entry
 from streamnb.service.io.reading import HeldBackError, read_to_end
 from streamnb.service.settings import Settings
@@ -30,17 +32,14 @@ _ROWS_A_BATCH, _BATCH_BYTES = 1_000, 256 * 1024
 def relearn(
     settings: Settings, transport: Transport, request: Request, on_progress: OnProgress
 ) -> ModelSpec:
-    """Ask for a new spec, and wait until the log has been relearnt under it.
-
-    The caller checks first that the name's format can take the request.
-    """
+    """Ask for a new spec, and wait until the log has been relearnt under it."""
     topics = settings.topics
-    require_service(settings, transport)
+    writable_spec(settings, transport)
     request = replace(request, id=uuid.uuid4().hex)
     lessons_end, notes_end = (
         transport.offset_ranges(topic)[0].end for topic in (topics.lessons, topics.positions)
     )
-    send(settings, transport, [request], request.format)
+    send(settings, transport, [request])
     patience = Patience(settings, "the request is")
     began = time.monotonic()
     spec: ModelSpec | None = None
@@ -60,9 +59,9 @@ def relearn(
             if spec and learnt.spec >= spec.sequence:
                 on_progress(learnt.learnt / learnt.spec)
             patience.wait(has_moved=bool(records or progress))
-        # Every worker of a name on format 2 says which spec it serves. They replay side by side.
+        # Every worker says which spec it serves. They replay side by side.
         give_up = time.monotonic() + _PATIENCE + 3 * (time.monotonic() - began)
-        while spec.format >= 2 and (late := _late_workers(settings, transport, served, spec)):
+        while late := _late_workers(settings, transport, served, spec):
             if time.monotonic() > give_up:
                 raise StreamnbError(
                     f"the learner has done it, but the worker at {late[0]} has not yet; "
@@ -102,6 +101,25 @@ class Patience:
             )
 
 
+def writable_spec(settings: Settings, transport: Transport) -> ModelSpec:
+    """The name's spec. Raises `StreamnbError` unless its workers could read what is sent."""
+    require_service(settings, transport)
+    # A service that was started a moment ago may not have written its first spec yet.
+    give_up = time.monotonic() + _PATIENCE
+    while not (history := History(settings, transport)).has_spec and time.monotonic() < give_up:
+        time.sleep(2 * _PAUSE)
+    require_taken_over(settings, history.require_spec())
+    return history.spec
+
+
+def require_taken_over(settings: Settings, spec: ModelSpec) -> None:
+    if spec.is_of_older_release:
+        raise StreamnbError(
+            f"{settings.name} was last run by an older release, whose workers could not read what "
+            "this one writes; restart the workers on this release, and wait until they are ready"
+        )
+
+
 def require_service(settings: Settings, transport: Transport, *other_topics: str) -> None:
     give_up = time.monotonic() + _WAIT_FOR_TOPICS  # it may have been started a moment ago
     topics = settings.topics
@@ -116,15 +134,15 @@ def require_service(settings: Settings, transport: Transport, *other_topics: str
         time.sleep(5 * _PAUSE)
 
 
-def send(settings: Settings, transport: Transport, entries: Iterable[Entry], format: int) -> int:
-    """Hand entries to the learner, in a stored format that the name is on. Returns how many.
+def send(settings: Settings, transport: Transport, entries: Iterable[Entry]) -> int:
+    """Hand entries to the learner. Returns how many.
 
     Send a request on its own: the learner knows it by its record's offset.
     """
     sent, remaining = 0, iter(entries)
     with closing(transport.publisher()) as publisher:
         while batch := list(islice(remaining, _ROWS_A_BATCH)):
-            for key, value, _ in batches.pack_seen(batches.TO_LEARNER, batch, format, _BATCH_BYTES):
+            for key, value, _ in batches.pack_seen(batches.TO_LEARNER, batch, _BATCH_BYTES):
                 publisher.send(settings.topics.seen, key, value, partition=0)
             sent += len(batch)
         publisher.flush()
@@ -132,7 +150,7 @@ def send(settings: Settings, transport: Transport, entries: Iterable[Entry], for
 
 
 def _answer(records: list[Record], request: Request) -> ModelSpec | None:
-    for record in filter(batches.is_ours, records):
+    for record in readable(records):
         if batches.log_key(record).kind == "plan":
             spec = batches.unpack_spec(record)
             if request.id in (

@@ -6,18 +6,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from streamnb.admin.history import History
-from streamnb.admin.requests import OnProgress, Patience, require_service, send
+from streamnb.admin.requests import OnProgress, Patience, send
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Label, Outcome
 from streamnb.engine.log.seen import ForwardedLabel
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.records.examples import Example
-from streamnb.service.io.reading import HeldBackError, read_to_end
+from streamnb.service.io.reading import HeldBackError, read_stored, read_to_end
 from streamnb.service.settings import Settings
-from streamnb.transport.base import NotAllowedError, OffsetGoneError, Transport
-
-_WAIT_FOR_SPEC = 25.0
+from streamnb.transport.base import OffsetGoneError, Transport
 
 
 class TrainingRow(NamedTuple):
@@ -29,26 +26,12 @@ class TrainingRow(NamedTuple):
 class Trained(NamedTuple):
     rows: int
     refusals: Counter[str]  # rows that were dead-lettered, by reason
-    # What the others did. It is short of some if the learner is of the first release, which logs
-    # no outcomes, or if the log was rewritten meanwhile or may not be read.
+    # What the others did. It is short of some if the log was rewritten meanwhile.
     outcomes: Counter[Outcome]
 
     @property
     def refused(self) -> int:
         return self.refusals.total()
-
-
-def spec_to_train(settings: Settings, transport: Transport) -> ModelSpec | None:
-    """None without the right to read the lessons log, which the first release did not need."""
-    require_service(settings, transport)
-    # A service that was started a moment ago may not have written its first spec yet.
-    give_up = time.monotonic() + _WAIT_FOR_SPEC
-    try:
-        while not (log := History(settings, transport)).has_spec and time.monotonic() < give_up:
-            time.sleep(0.2)
-    except NotAllowedError:
-        return None
-    return log.require_spec()
 
 
 def train(
@@ -60,12 +43,10 @@ def train(
 ) -> Trained:
     """Teach rows in the order given, and wait until they are learnt."""
     topics = settings.topics
-    start, lessons = transport.offset_ranges(topics.seen)[0].end, 0
-    with suppress(NotAllowedError):
-        lessons = transport.offset_ranges(topics.lessons)[0].end
+    start, lessons = (transport.offset_ranges(t)[0].end for t in (topics.seen, topics.lessons))
     dead_letters = {p: span.end for p, span in transport.offset_ranges(topics.dead_letters).items()}
     now = round(time.time() * 1000)
-    sent = send(settings, transport, (_forwarded(row, spec, now) for row in rows), spec.format)
+    sent = send(settings, transport, (_forwarded(row, spec, now) for row in rows))
     end = transport.offset_ranges(topics.seen)[0].end
     patience, reached = Patience(settings, f"the {sent} rows are"), start
     while sent and reached < end:
@@ -85,11 +66,10 @@ def _forwarded(row: TrainingRow, spec: ModelSpec, now: int) -> ForwardedLabel:
     label = Label(example.id, example.label, "train", now, 0, row.number, example.text or "")
     label.attributes = dict(example.attributes) if example.attributes else None
     label.source, label.author = example.source or "train", example.author
-    if spec.format >= 2:
-        # Rank goes by `now`, so the row's own time has no say in which label stands.
-        # Databases write 1970 or the year 1 for a time that they do not know.
-        label.given_at = row.time if 0 < (row.time or 0) < now else None
-        label.vector = None if spec.encoder else example.vector
+    # Rank goes by `now`, so the row's own time has no say in which label stands.
+    # Databases write 1970 or the year 1 for a time that they do not know.
+    label.given_at = row.time if 0 < (row.time or 0) < now else None
+    label.vector = None if spec.encoder else example.vector
     return ForwardedLabel(label)
 
 
@@ -105,13 +85,11 @@ def _refusals(transport: Transport, topic: str, starts: dict[int, int]) -> Count
 
 def _outcomes(transport: Transport, topic: str, start: int, now: int) -> Counter[Outcome]:
     outcomes: Counter[Outcome] = Counter()
-    with suppress(HeldBackError, OffsetGoneError, NotAllowedError):
-        for record in filter(batches.is_ours, read_to_end(transport, topic, {0: start})):
-            is_lessons = batches.log_key(record).kind == "lessons"
-            for lessons in batches.unpack_lessons(record) if is_lessons else ():
-                outcomes.update(
-                    lesson.effect.outcome
-                    for lesson in lessons
-                    if lesson.effect and (lesson.origin, lesson.time) == ("train", now)
-                )
+    with suppress(OffsetGoneError):
+        for record in read_stored(transport, topic, start):
+            outcomes.update(
+                lesson.effect.outcome
+                for lesson in batches.unpack_lessons(record)
+                if lesson.effect and (lesson.origin, lesson.time) == ("train", now)
+            )
     return outcomes

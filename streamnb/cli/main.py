@@ -13,7 +13,7 @@ _JOBS = {
     "start": ("demo", "check", "run", "serve", "broker"),
     "records": ("send", "label", "tail", "train", "export"),
     "model": ("evaluate", "predict", "inspect", "diagnose"),
-    "history": ("retract", "rebuild", "classes", "erase", "upgrade", "backup", "restore"),
+    "history": ("retract", "rebuild", "classes", "erase", "backup", "restore"),
 }
 _HEADINGS = {
     "start": "Start",

@@ -75,10 +75,11 @@ class OfflineService:
         [(_, record, _)], [seen] = output.predictions, output.seen
         prediction = _decode_prediction(record)
         assert isinstance(seen, Seen)
-        probabilities, model = prediction.probabilities, self.learner.state.model
+        probabilities, state = prediction.probabilities, self.learner.state
         if example.label is not None and example.label not in probabilities:
-            every = model.settings.max_classes
-            probabilities, _, _ = model.predict(seen.text, seen.attributes, every, seen.vector)
+            features = state.features(seen.text, seen.attributes, seen.vector)
+            every = state.spec.settings.max_classes
+            probabilities = state.model.predict(features, every).probabilities
         return record, prediction, probabilities.get(example.label or "", 0.0)
 
     def label(self, id: str, label: str) -> Output:

@@ -65,9 +65,7 @@ class Session:
         self._context, self._groups, self._on_commit = context, groups, on_commit
         settings = context.settings
         self._topics, self._input = settings.topics, inputs_of(settings).messages
-        self._pipeline = Pipeline(
-            settings.engine, context.limits, context.codecs, self._topics.seen
-        )
+        self._pipeline = Pipeline(settings.engine, context.limits, context.codecs)
         self._offsets, self._pace = Offsets(settings, context.transport), Pace()
         self._epoch: int | None = None  # of the assignment that `messages` reads for
         self._restored_at = 0.0
@@ -125,11 +123,8 @@ class Session:
 
     def _follow_lessons(self) -> bool:
         """True if there are more to read."""
-        if self.role:
-            self.follower.watch()
-            return False
         spec = self.follower.spec
-        is_behind = self.follower.follow()
+        is_behind = self.follower.step(is_learner=self.role is not None)
         if spec and self.follower.spec is not spec:
             self._resign()  # a takeover that has begun is for the old spec
         return is_behind
@@ -176,16 +171,11 @@ class Session:
         self._process([self.messages], wait, output, serve)
 
     def _serve_and_learn(self, role: LearnerRole, output: Output) -> None:
-        def take(records: list[Record], now: float) -> int:
+        def serve_and_learn(records: list[Record], now: float) -> int:
+            role.take_handed_over(output, now)
             if not records:
                 return 0
             return self._pipeline.serve_and_learn(records, role.learner, output, round(now * 1000))
-
-        def serve_and_learn(records: list[Record], now: float) -> int:
-            if handed_over := role.take_handed_over(now):
-                role.seen.give_back(handed_over[take(handed_over, now) :])
-                role.learner.index.mark(round(now * 1000), role.seen.positions()[0])
-            return take(records, now)
 
         feeds = [self.messages, role.feedback] if self.is_serving else [role.feedback]
         wait = 0 if role.has_more else _SHORT_WAIT if role.seen.lag() else _IDLE_WAIT

@@ -18,7 +18,7 @@ from streamnb.service.observe.other_writers import OtherWriters
 from streamnb.service.session import Session
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpointer import Checkpointer
-from streamnb.service.state.compiling import compile_rules
+from streamnb.service.state.compiling import compile_model
 from streamnb.service.state.directory import StateDirectory
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.snapshots import SnapshotTopic
@@ -58,7 +58,7 @@ class Worker:
             checkpointer=Checkpointer(settings, cluster_id, clock, executor),
             snapshots=SnapshotTopic(settings, transport),
         )
-        compile_rules(settings, transport)
+        compile_model(settings)
         self._other_writers = OtherWriters(settings, transport)
         self.session: Session | None = None
         self._stand_in: ModelState | None = None

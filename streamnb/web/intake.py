@@ -11,7 +11,7 @@ import msgspec
 from streamnb.engine.join.class_names import ClassNames
 from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Seen
-from streamnb.engine.log.spec import id_hash, needs_upgrade
+from streamnb.engine.log.spec import id_hash
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
 from streamnb.engine.predictor import Prediction
@@ -117,8 +117,6 @@ class Intake:
         try:
             if _is_erased(label.id, state):
                 raise UnusableError("erased", "this id was erased, and is never learnt again")
-            if state.spec.rule < 2 and list in map(type, (label.attributes or {}).values()):
-                raise UnusableError("invalid_features", needs_upgrade("a list as a value"))
             if label.label is not None:
                 ClassNames(state, self._settings).resolve(label.label, [])
         except UnusableError as error:

@@ -6,9 +6,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from tests.support.released import unpack_first_release
 
 from tests.support.judge import exported, faults, gather, settle
-from tests.support.released import unpack_first_release
 from tests.support.traffic import WORDS, Traffic
 from tests.support.waiting import PATIENCE, until
 from tests.support.workers import STREAMNB, Service

@@ -3,7 +3,6 @@ import random
 
 import pytest
 from river.drift import ADWIN
-
 from streamnb.model.rule1.fading import WINDOW, ErrorDrift
 
 

@@ -8,11 +8,10 @@ MESSAGE = {"id": "1", "subject": "Refund", "body": "charged twice", "plan": "fre
 FIELDS = {"text_field": ("subject", "body"), "feature_field": ("plan",)}
 
 
-@pytest.mark.parametrize("format_1", [False, True], ids=["format 2", "format 1"])
 @pytest.mark.parametrize("own", [{"plan": "free"}, {"subject": "Refund"}])
 @pytest.mark.parametrize("carried", [{}, {"label": "other"}], ids=["plain", "labelled"])
-def test_it_is_learnt_at_once_and_again_with_its_message(new_world, format_1, own, carried):
-    world = new_world(format_1=format_1, **FIELDS)
+def test_it_is_learnt_at_once_and_again_with_its_message(new_world, own, carried):
+    world = new_world(**FIELDS)
     world.send(world.topics.feedback, {"id": "1", "label": "billing"} | own)
     world.run()
     assert world.learner.examples == {"billing": 1}

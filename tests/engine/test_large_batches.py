@@ -10,6 +10,7 @@ from streamnb.engine import output, pipeline
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.spec import Retraction
+from streamnb.migrations.records import readable
 from streamnb.service.io.outbox import Outbox
 from streamnb.wire import Record
 from tests.support.simulation.inspection import lessons_of
@@ -73,17 +74,18 @@ def lesson(number, text):
 
 def test_a_stored_batch_is_bounded_before_it_is_compressed():
     entries = [lesson(number, "a" * 100_000) for number in range(100)]
-    values = [value for _, value, _ in batches.pack_seen(b"key", entries, 2, 500_000)]
+    values = [value for _, value, _ in batches.pack_seen(b"key", entries, 500_000)]
     assert max(len(zstandard.decompress(value[4:])) for value in values) <= 2 * 1024 * 1024
 
 
 @given(texts=st.lists(st.text('},{"id:\\[]') | st.just('},{"id":"'), min_size=1, max_size=30))
 def test_an_unbounded_batch_of_the_first_release_is_read_in_pieces(texts):
-    lessons = [lesson(number, text) for number, text in enumerate(texts)]
+    lessons = [lesson(number, text) for number, text in enumerate(texts, 1)]
     value = b"SNB\x01" + zstandard.compress(msgspec.json.encode(lessons))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batches, "_JSON_BYTES", 50)
-        pieces = list(batches.unpack_lessons(Record("lessons", 0, 0, 0, b"key", value)))
+        patch.setattr(batches, "JSON_BYTES", 50)
+        pieces = list(readable([Record("lessons", 0, 0, 0, b"log/99/lessons", value)]))
 
-    assert pieces == [[each] for each in lessons]
+    assert list(map(batches.unpack_lessons, pieces)) == [[each] for each in lessons]
+    assert [batches.log_key(p).last_sequence for p in pieces] == [x.sequence for x in lessons]

@@ -2,8 +2,8 @@
 
 import numpy as np
 from hypothesis import strategies as st
-
 from streamnb.model.rules import new_model
+
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 
 # A kind with no number follows the newest rule.

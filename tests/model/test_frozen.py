@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 from river.drift import ADWIN
+from streamnb.model.rule2 import spelling
 
 from streamnb.errors import StreamnbError
 from streamnb.model import rules
 from streamnb.model.fading.adwin import Adwin
-from streamnb.model.rule2 import spelling
 from streamnb.model.features.spelling import fold
 from streamnb.model.settings import NEWEST_RULE, ModelSettings
 from tests.model.samples import history

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from streamnb.model.rules import restore_model
 
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
-from streamnb.model.rules import restore_model
 from tests.model.strategies import KINDS, lessons, model_of, probabilities, rich_lessons, state_of
 
 # A lesson is learnt, a float fades, and an integer picks a lesson to take back.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from streamnb.model.rules import restore_model
 
 import streamnb
 from streamnb.errors import StreamnbError
-from streamnb.model.rules import restore_model
 from streamnb.model.settings import ModelSettings
 from tests.model.strategies import KINDS, model_of, probabilities, state_of
 

@@ -64,7 +64,7 @@ def test_a_retraction_with_a_later_releases_condition_retracts_nothing(world):
     world.message("m", label="billing")
     request = {"type": "request", "id": "r", "retraction": {"label": "delivery"}}
     world.run()
-    [(key, value, _)] = batches.pack_seen(batches.TO_LEARNER, [request], 1, 1_000)
+    [(key, value, _)] = batches.pack_seen(batches.TO_LEARNER, [request], 1_000)
     world.send(world.topics.seen, value, key=key)
 
     with pytest.raises(StreamnbError, match="upgrade streamnb"):

@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from streamnb.service.state.snapshot_follower import SnapshotFollower
 
 from streamnb.engine.log.spec import NEWEST_FORMAT, id_hash
 from streamnb.engine.state.model_state import restore_model
 from streamnb.model.settings import NEWEST_RULE
 from streamnb.service.io import positions
 from streamnb.service.state import checkpoint_files
-from streamnb.service.state.snapshot_follower import SnapshotFollower
 from tests.service.formats.sample import PROBES, load, new_world, probe
 from tests.support.synonyms import SynonymEncoder, synonym_encoders
 

@@ -9,16 +9,15 @@ from streamnb.admin import requests
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import Rename, Retraction
 from streamnb.errors import TransientError
-from streamnb.service.state import follower
-from streamnb.service.state.snapshot_follower import SnapshotFollower
+from streamnb.service.state import replica
 from tests.support.simulation.inspection import saved_model
 
 
 @pytest.fixture
 def slow_replay(monkeypatch):
     """One record a step."""
-    monkeypatch.setattr(follower, "_BYTES_A_STEP", 1)
-    monkeypatch.setattr(follower, "_BYTES_BETWEEN_PREDICTIONS", 1)
+    monkeypatch.setattr(replica, "_BYTES_A_STEP", 1)
+    monkeypatch.setattr(replica, "_BYTES_BETWEEN_PREDICTIONS", 1)
 
 
 def write_long_log(world):
@@ -66,7 +65,7 @@ def test_without_its_topic_a_worker_warns_and_replays(new_world, denied, caplog)
 
 def test_following_with_no_ledger_gives_the_learners_model(world):
     chance = random.Random(0)
-    follower = SnapshotFollower(world.settings, world.client, world.clock)
+    follower = replica.Replica(world.settings, world.client, world.clock)
     changes = {
         3: {"retraction": Retraction("s1", blocks=True)},
         6: {"rename": Rename("a", "b")},
@@ -96,14 +95,12 @@ def test_following_with_no_ledger_gives_the_learners_model(world):
             assert follower.serving.version == world.learner.metric("model_version")
 
 
-@pytest.mark.parametrize("format_1", [False, True], ids=["format 2", "format 1"])
 @pytest.mark.parametrize("blow", ["failed commit", "restart"])
-def test_the_old_model_serves_through_a_rebuild(new_world, slow_replay, format_1, blow):
-    world = new_world(format_1=format_1)
+def test_the_old_model_serves_through_a_rebuild(world, slow_replay, blow):
     write_long_log(world)
     [expected] = answer_within(world, 2)
     worker = world.learner
-    requests.send(world.settings, world.client, [Request("r", None, {"model": "textbook"})], 1)
+    requests.send(world.settings, world.client, [Request("r", None, {"model": "textbook"})])
     world.run(3)
     assert worker.metric("replaying") == 1
 

@@ -41,7 +41,7 @@ def require_only_these_are_gone(service, traffic, erased_ids):
     settings = settings_of(service)
     with closing(connect(settings.connection)) as transport:
         history = History(settings, transport)
-        lessons = [lesson for piece in history.lessons() for lesson in piece]
+        lessons = list(history.lessons())
     given = Counter(each for each in traffic.account.labels.elements() if each[0] not in erased_ids)
     assert Counter((each.id, each.label, each.origin) for each in lessons) == given
 

@@ -1,9 +1,9 @@
 """`serve` on other kinds of model: with a real encoder, and on the first release's format."""
 
 import pytest
+from tests.support.released import unpack_first_release
 
 from tests.support.cluster import Cluster
-from tests.support.released import unpack_first_release
 from tests.support.site import Site
 from tests.support.waiting import until
 

@@ -14,7 +14,7 @@ _CHANGE_THE_MODEL = ("learned", "corrected", "taken_back")
 
 @dataclass
 class Contents:
-    version: int  # the model's, or more than that where the first release logged no outcomes
+    version: int  # the model's, or more than that if some lessons have no logged effect
     sequence: int = 0  # of the last entry
     lessons: int = 0
     longest_text: int = 0  # in bytes
@@ -32,12 +32,11 @@ def read_contents(backup: Backup) -> Contents:
 
     for record in backup.records():
         key = batches.log_key(record)
-        if key.kind == "lessons":
-            for lessons in batches.unpack_lessons(record):
-                # A generation's copies have gaps where lessons were erased or trimmed.
-                step_to(lessons[0].sequence, may_skip=key.generation is not None)
-                copies += len(lessons) if key.generation else 0
-                _add(contents, lessons, spec.sequence)
+        if lessons := batches.unpack_lessons(record):
+            # A generation's copies have gaps where lessons were erased or trimmed.
+            step_to(lessons[0].sequence, may_skip=key.generation is not None)
+            copies += len(lessons) if key.generation else 0
+            _add(contents, lessons, spec.sequence)
         elif key.kind == "thresholds":
             step_to(key.last_sequence, may_skip=False)
             contents.thresholds = renamed_thresholds(

@@ -2,8 +2,8 @@
 
 It is the magic and the version (32-bit little-endian), then frames, then a SHA-256 of all that. A
 frame is the lengths of a key and a value (32-bit little-endian), and then both. The first frame's
-value is the header, as JSON. Each other frame is a record of the lessons log, exactly as Kafka
-holds it, so a backup needs no change when the log gains a field.
+value is the header, as JSON. Each other frame is a record of the lessons log, in the stored format
+that its own first bytes name, so a backup needs no change when the log does.
 
 The magic, the version's place and the checksum never change, so a damaged file cannot pass for
 one from a newer release.
@@ -14,15 +14,15 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from streamnb.engine.log import batches
-from streamnb.engine.log.spec import NEWEST_FORMAT, ModelSpec
+from streamnb.engine.log.spec import FORMAT, ModelSpec
 from streamnb.errors import StreamnbError
-from streamnb.model.settings import NEWEST_RULE
+from streamnb.migrations.records import migrate_spec, readable
 from streamnb.wire import Record
 
 VERSION = 1
@@ -77,20 +77,18 @@ class Backup:
         if (version := _PREAMBLE.unpack(file.read(_PREAMBLE.size))[1]) > VERSION:
             raise self._newer(f"backup format {version}")
         try:
-            self.header = msgspec.json.decode(next(self._frames())[1], type=Header)
+            fields = msgspec.json.decode(next(self._frames())[1])
+            if (format := fields["spec"].get("format", 0)) > FORMAT:
+                raise self._newer(f"stored format {format}")
+            fields["spec"] = fields["spec"] if format == FORMAT else migrate_spec(fields["spec"])
+            self.header = msgspec.convert(fields, Header, str_keys=True)
         except msgspec.DecodeError as error:
             raise self._newer(str(error)) from None
-        if self.header.spec.format > NEWEST_FORMAT:
-            raise self._newer(f"stored format {self.header.spec.format}")
-        if self.header.spec.rule > NEWEST_RULE:
-            raise self._newer(f"learning rule {self.header.spec.rule}")
 
     def records(self) -> Iterator[Record]:
         """The log's records. This raises at the end if the file has changed since it was opened."""
-        for number, (key, value) in enumerate(self._frames()):
-            record = Record(str(self.path), 0, number, 0, key, value)
-            if number and batches.is_ours(record):
-                yield record
+        frames = islice(enumerate(self._frames()), 1, None)
+        return readable(Record(str(self.path), 0, number, 0, *frame) for number, frame in frames)
 
     def _verify(self) -> None:
         digest = hashlib.sha256()

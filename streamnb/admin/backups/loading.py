@@ -1,15 +1,13 @@
 """A backup or a checkpoint as a model in this process."""
 
 import os
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamnb.admin.backups.file import MAGIC, Backup
 from streamnb.engine.log.spec import ModelSpec
-from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
-from streamnb.engine.state.replay import apply_record
+from streamnb.engine.state.replay import replayed
 from streamnb.errors import StreamnbError
 from streamnb.service.state.checkpoint_files import Checkpoint, latest_checkpoint, parse_checkpoint
 from streamnb.service.state.encoders import check_identity, open_encoder
@@ -62,8 +60,7 @@ def load_state(path: Path) -> Loaded:
 
 
 def from_checkpoint(checkpoint: Checkpoint) -> Loaded:
-    header, arrays = checkpoint
-    return Loaded(header.name, ModelState.restore(header.state, arrays, None, 1))
+    return Loaded(checkpoint.header.name, checkpoint.restore())
 
 
 def encoder_of(spec: ModelSpec, name_or_folder: str | None) -> "Encoder | None":
@@ -78,8 +75,5 @@ def encoder_of(spec: ModelSpec, name_or_folder: str | None) -> "Encoder | None":
 
 
 def _replay(backup: Backup) -> Loaded:
-    with closing(Ledger(None)) as ledger:
-        state = ModelState(backup.header.spec, ledger, 1)
-        for record in backup.records():
-            apply_record(state, record)
-    return Loaded(backup.header.name, state)
+    with replayed(backup.header.spec, backup.records()) as state:
+        return Loaded(backup.header.name, state)

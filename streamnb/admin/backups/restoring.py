@@ -2,8 +2,6 @@
 
 The lessons are written as a generation, and the spec that names it goes last. Until then every
 reader ignores them, so a restore that is cut short leaves no model, and can be run again.
-
-Generations need stored format 2. A backup of format 1 is restored as that, on its own rule.
 """
 
 import dataclasses
@@ -17,10 +15,11 @@ from msgspec.structs import replace
 
 from streamnb.admin.backups.contents import Contents
 from streamnb.admin.backups.file import Backup
-from streamnb.admin.requests import OnProgress
+from streamnb.admin.requests import OnProgress, require_taken_over
 from streamnb.engine.log import batches
-from streamnb.engine.log.spec import Generation, ModelSpec
+from streamnb.engine.log.spec import FORMAT, Generation, ModelSpec
 from streamnb.errors import StreamnbError
+from streamnb.migrations.records import readable
 from streamnb.service.io.reading import HeldBackError, read_to_end
 from streamnb.service.io.topics import prepare_log
 from streamnb.service.settings import Settings
@@ -74,7 +73,7 @@ def _require_empty(settings: Settings, transport: Transport, start: int) -> _Tar
     held = transport.offset_ranges(topic)[0]
     spec, sequence = None, 0
     with closing(read_to_end(transport, topic, {0: max(start, held.start)})) as records:
-        for record in filter(batches.is_ours, records):
+        for record in readable(records):
             if (key := batches.log_key(record)).generation:
                 continue
             sequence = key.last_sequence
@@ -85,6 +84,8 @@ def _require_empty(settings: Settings, transport: Transport, start: int) -> _Tar
                     f"{settings.name} has already learnt, and a restore fills only an empty name;"
                     " choose another --name"
                 )
+    if spec:
+        require_taken_over(settings, spec)
     return _Target(spec, sequence, held.end)
 
 
@@ -120,7 +121,7 @@ def _new_spec(saved: ModelSpec, contents: Contents, target: _Target) -> ModelSpe
         # The saved ones are offsets in another cluster's topics.
         start_offsets=target.spec.start_offsets if target.spec else {},
         request_id=None,
-        format=max(saved.format, 2),
+        format=FORMAT,
         generation=generation,
     )
 
@@ -129,10 +130,9 @@ def _copies(backup: Backup, spec: ModelSpec, on_progress: OnProgress) -> Iterato
     assert spec.generation is not None
     saved = backup.header.spec
     for record in backup.records():
-        kind = batches.log_key(record).kind
-        if kind == "erased":
+        if batches.log_key(record).kind == "erased":
             yield from batches.pack_erased(spec, batches.unpack_erased(record), spec.generation.id)
-        for lessons in batches.unpack_lessons(record) if kind == "lessons" else ():
+        if lessons := batches.unpack_lessons(record):
             for lesson in lessons:
                 lesson.effect = None  # it held for another spec
                 # After a retraction, the model fades differently on predictions served before the

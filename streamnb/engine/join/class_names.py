@@ -32,11 +32,6 @@ class ClassNames:
             raise UnusableError("too_many_classes", detail)
         return name
 
-    def as_spelt(self) -> set[str]:
-        """The labels that are the names of their classes, just as they are."""
-        names = set(self._model.class_names)
-        return {n for n in names if self._key(n) in self._allowed} if self._is_restricted else names
-
     def of_targets(self, targets: dict[str, float]) -> dict[str, float]:
         """Targets by today's class names. Of two for one class, the higher holds."""
         by_class: dict[str, float] = {}

@@ -37,12 +37,12 @@ _decode_pending = msgspec.json.Decoder(PendingLabel).decode
 
 class SeenBatch:
     def __init__(self, stored: Lookup[Seen]) -> None:
-        self.fetched = stored
+        self._stored = stored
         self.added: dict[str, Seen] = {}
 
     def find(self, id: str) -> Seen | None:
         """The first message that had this id."""
-        return self.fetched[id] or self.added.get(id)
+        return self._stored[id] or self.added.get(id)
 
     def add(self, seen: Seen) -> None:
         self.added.setdefault(seen.id, seen)

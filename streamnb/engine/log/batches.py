@@ -1,11 +1,9 @@
 """Entries as the internal topics store them: `SNB`, the format's byte, then zstd of a JSON list.
 
 Text can shrink a thousand times, so a record's own size says little about the memory that it needs.
-Batches are therefore bounded as JSON too, and the unbounded ones of the first release are read a
-piece at a time.
+Batches are therefore bounded as JSON too.
 """
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -16,7 +14,7 @@ import zstandard
 
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.seen import Entry
-from streamnb.engine.log.spec import NEWEST_FORMAT, ModelSpec, Thresholds
+from streamnb.engine.log.spec import FORMAT, ModelSpec, Thresholds
 from streamnb.errors import StreamnbError
 from streamnb.wire import Outgoing, Record
 
@@ -29,7 +27,7 @@ FROM_LEARNER, TO_LEARNER = b"from-learner", b"to-learner"
 
 _MAGIC = b"SNB"
 _HEADER_BYTES = len(_MAGIC) + 1
-_JSON_BYTES = 2 * 1024 * 1024
+JSON_BYTES = 2 * 1024 * 1024
 # Entries are encoded this many at a time, because one call for each would be slow.
 _ENTRIES_A_CALL = 32
 _HASHES_A_BATCH = 10_000
@@ -62,12 +60,11 @@ class LogKey(NamedTuple):
 def pack_log(
     spec: ModelSpec, entries: Iterable[LogEntry], limit: int, generation: str | None = None
 ) -> list[Outgoing]:
-    """Records of at most `limit` bytes, in the format of `spec`. A new spec is in its own."""
+    """Records of at most `limit` bytes."""
     records: list[Outgoing] = []
     for kind, group in groupby(sorted(entries, key=attrgetter("sequence")), type):
         for run in [list(group)] if kind is Lesson else ([each] for each in group):
-            version = run[0].format if isinstance(run[0], ModelSpec) else spec.format
-            for last, value in _pack(run, version, limit):
+            for last, value in _pack(run, limit):
                 key = LogKey(spec.log_id, last.sequence, _KINDS[kind], generation)
                 records.append((key.encode(), value, None))
     return records
@@ -76,31 +73,41 @@ def pack_log(
 def pack_erased(spec: ModelSpec, hashes: Sequence[int], generation: str) -> list[Outgoing]:
     key = LogKey(spec.log_id, 0, "erased", generation).encode()
     parts = (hashes[at : at + _HASHES_A_BATCH] for at in range(0, len(hashes), _HASHES_A_BATCH))
-    return [(key, _compress(_encode(part), spec.format), None) for part in parts]
+    return [(key, compress(_encode(part)), None) for part in parts]
 
 
-def pack_seen(key: bytes, entries: Sequence[Entry], version: int, limit: int) -> list[Outgoing]:
-    return [(key, value, None) for _, value in _pack(entries, version, limit)]
+def pack_seen(key: bytes, entries: Sequence[Entry], limit: int) -> list[Outgoing]:
+    return [(key, value, None) for _, value in _pack(entries, limit)]
 
 
-def is_ours(record: Record) -> bool:
-    """False for a record that someone sent to an internal topic by mistake."""
+def compress(json: bytes) -> bytes:
+    return _MAGIC + bytes([FORMAT]) + zstandard.compress(json, 1)
+
+
+def compressed_json(record: Record) -> bytes:
+    return (record.value or b"")[_HEADER_BYTES:]
+
+
+def format_of(record: Record) -> int | None:
+    """None for a record that someone sent to an internal topic by mistake."""
     value = record.value or b""
     if record.key is None or len(value) < _HEADER_BYTES or not value.startswith(_MAGIC):
-        return False
-    if (version := value[len(_MAGIC)]) > NEWEST_FORMAT:
+        return None
+    if (version := value[len(_MAGIC)]) > FORMAT:
         raise StreamnbError(
             f"{record.topic} holds format {version} at offset {record.offset}, and this "
-            f"release reads up to {NEWEST_FORMAT}; upgrade streamnb"
+            f"release reads up to {FORMAT}; upgrade streamnb"
         )
-    return True
+    return version
 
 
 def unpacked_size(record: Record) -> int:
     """The size of a batch's JSON, which zstd notes at its start."""
     value = record.value or b""
     try:
-        return max(len(value), zstandard.frame_content_size(value[_HEADER_BYTES:][:32]))
+        return max(
+            len(value), zstandard.frame_content_size(value[_HEADER_BYTES : _HEADER_BYTES + 32])
+        )
     except zstandard.ZstdError:
         return len(value)
 
@@ -110,85 +117,58 @@ def log_key(record: Record) -> LogKey:
     return LogKey(log_id, int(sequence), cast(Kind, kind), *generation)
 
 
-def holds_lessons(record: Record, spec: ModelSpec) -> bool:
-    return is_ours(record) and (key := log_key(record)).kind == "lessons" and key.is_part_of(spec)
+def unpack_lessons(record: Record) -> list[Lesson]:
+    """Empty for a record of another kind."""
+    return _unpack(record, _lessons) if log_key(record).kind == "lessons" else []
 
 
-def unpack_lessons(record: Record) -> Iterator[list[Lesson]]:
-    """The record's lessons, in pieces of a few megabytes."""
-    return _unpack(record, _lessons, b'{"id":"')
-
-
-def unpack_seen(record: Record) -> Iterator[list[Entry]]:
-    """The record's entries, in pieces of a few megabytes."""
-    return _unpack(record, _entries, b'{"type":"')
+def unpack_seen(record: Record) -> list[Entry]:
+    return _unpack(record, _entries)
 
 
 def unpack_spec(record: Record) -> ModelSpec:
-    return next(_unpack(record, _specs))[0]
+    return _unpack(record, _specs)[0]
 
 
 def unpack_thresholds(record: Record) -> Thresholds:
-    return next(_unpack(record, _thresholds))[0]
+    return _unpack(record, _thresholds)[0]
 
 
 def unpack_erased(record: Record) -> list[int]:
-    return next(_unpack(record, _hashes))
+    return _unpack(record, _hashes)
 
 
-def _pack(entries: Sequence[T], version: int, limit: int) -> Iterator[tuple[T, bytes]]:
+def unreadable(record: Record, cause: Exception) -> StreamnbError:
+    return StreamnbError(
+        f"{record.topic} has an unreadable record at offset {record.offset} ({cause}); "
+        "upgrade streamnb if a newer release wrote it, or else `export` and train a new name"
+    )
+
+
+def _pack(entries: Sequence[T], limit: int) -> Iterator[tuple[T, bytes]]:
     """Each record's last entry, and its value."""
     start, size = 0, 0
     pieces: list[bytes] = []
     for at in range(0, len(entries), _ENTRIES_A_CALL):
         pieces.append(_encode(entries[at : at + _ENTRIES_A_CALL])[1:-1])
         size, end = size + len(pieces[-1]), at + _ENTRIES_A_CALL
-        if size >= _JSON_BYTES // 4 or end >= len(entries):
-            yield from _fit(entries[start:end], b"[%b]" % b",".join(pieces), version, limit)
+        if size >= JSON_BYTES // 4 or end >= len(entries):
+            yield from _fit(entries[start:end], b"[%b]" % b",".join(pieces), limit)
             start, size, pieces = end, 0, []
 
 
-def _fit(entries: Sequence[T], json: bytes, version: int, limit: int) -> Iterator[tuple[T, bytes]]:
-    if len(json) <= _JSON_BYTES or len(entries) == 1:
-        value = _compress(json, version)
+def _fit(entries: Sequence[T], json: bytes, limit: int) -> Iterator[tuple[T, bytes]]:
+    if len(json) <= JSON_BYTES or len(entries) == 1:
+        value = compress(json)
         if len(value) <= limit or len(entries) == 1:
             yield entries[-1], value
             return
     for half in (entries[: len(entries) // 2], entries[len(entries) // 2 :]):
-        yield from _fit(half, _encode(half), version, limit)
+        yield from _fit(half, _encode(half), limit)
 
 
-def _compress(json: bytes, version: int) -> bytes:
-    return _MAGIC + bytes([version]) + zstandard.compress(json, 1)
-
-
-def _unpack(
-    record: Record, decoder: msgspec.json.Decoder[list[T]], entry_start: bytes | None = None
-) -> Iterator[list[T]]:
-    compressed = (record.value or b"")[_HEADER_BYTES:]
+def _unpack(record: Record, decoder: msgspec.json.Decoder[list[T]]) -> list[T]:
     try:
-        if entry_start and unpacked_size(record) > _JSON_BYTES:
-            yield from map(decoder.decode, _pieces(compressed, entry_start))
-        else:
-            yield decoder.decode(zstandard.decompress(compressed))
+        return decoder.decode(zstandard.decompress(compressed_json(record)))
     except (zstandard.ZstdError, msgspec.DecodeError) as error:
-        raise StreamnbError(
-            f"{record.topic} has an unreadable record at offset {record.offset} ({error}); "
-            "upgrade streamnb if a newer release wrote it, or else `export` and train a new name"
-        ) from error
-
-
-def _pieces(compressed: bytes, entry_start: bytes) -> Iterator[bytes]:
-    """Cut one long JSON list into several, between entries.
-
-    A quote inside a JSON string is escaped, and no entry holds a list of objects. So `},` followed
-    by the start of an entry can only be the border between two.
-    """
-    held = b""
-    with zstandard.ZstdDecompressor().stream_reader(io.BytesIO(compressed)) as reader:
-        while more := reader.read(_JSON_BYTES):
-            held += more
-            if (border := held.rfind(b"}," + entry_start)) >= 0:
-                yield held[: border + 1] + b"]"
-                held = b"[" + held[border + 2 :]
-    yield held
+        raise unreadable(record, error) from error

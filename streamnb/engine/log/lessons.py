@@ -1,14 +1,14 @@
 """Labels, and the lessons that they become. Users keep these for good.
 
-A reader passes over fields that it does not know. So a field that changes what is learnt may only
-be written in a format that every earlier reader refuses. Those are marked "format 2" below.
+A field is stored only where it differs from its default, and a reader refuses a field that it does
+not know. So a feature adds its own fields, costs nothing to a name that does not use it, and stops
+an older release that would otherwise learn the log wrongly.
 """
 
 from typing import Literal
 
 import msgspec
 
-# A value is a list only in format 2.
 Attributes = dict[str, str | list[str]] | None
 Origin = Literal["assumed", "message", "train", "feedback"]
 Outcome = Literal["learned", "corrected", "taken_back", "repeated", "stale", "refused", "retracted"]
@@ -19,7 +19,11 @@ TIERS: dict[Origin, int] = {"assumed": 1, "message": 2, "train": 2, "feedback": 
 TRUSTED_TIER = 4
 
 
-class Served(msgspec.Struct, omit_defaults=True, gc=False):
+class Stored(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """The base of the entries that there are many of."""
+
+
+class Served(Stored):
     """The prediction that went out, which is the one that a label is scored against."""
 
     probabilities: dict[str, float]  # likeliest first; empty for a null prediction
@@ -29,6 +33,7 @@ class Served(msgspec.Struct, omit_defaults=True, gc=False):
     audit: bool = False
     audit_share: float = 0.0
     guess: bool = False  # uncertain whatever its confidence: in warm-up, or with nothing known
+    unfamiliar: bool = False
 
     @property
     def label(self) -> str | None:
@@ -50,7 +55,7 @@ class Content(msgspec.Struct, array_like=True, gc=False):
     vector: bytes | None = None
 
 
-class _LabelFields(msgspec.Struct, omit_defaults=True, gc=False):
+class _LabelFields(Stored):
     id: str
     label: str | None  # None takes the id's label back
     origin: Origin
@@ -61,12 +66,12 @@ class _LabelFields(msgspec.Struct, omit_defaults=True, gc=False):
     attributes: Attributes = msgspec.field(default=None, name="features")
     source: str | None = None
     served: Served | None = None
-    vector: bytes | None = None  # format 2
+    vector: bytes | None = None
     author: str | None = None
     # Read from an update of a database row, which may have changed some other column.
     from_row: bool = False
-    given_at: int | None = None  # format 2: when an imported label was first given
-    trusted: bool = False  # format 2
+    given_at: int | None = None  # when an imported label was first given
+    trusted: bool = False
 
     @property
     def rank(self) -> Rank:
@@ -90,7 +95,7 @@ class Undone(msgspec.Struct, array_like=True, gc=False):
     content: Content | None = None  # None if it is the same as the lesson's
 
 
-class Effect(msgspec.Struct, omit_defaults=True, gc=False):
+class Effect(Stored):
     """What a lesson did, under the spec that was in force when it was written.
 
     With it, a process can follow the log from a snapshot and needs no ledger. A replay under a
@@ -99,7 +104,7 @@ class Effect(msgspec.Struct, omit_defaults=True, gc=False):
 
     outcome: Outcome
     truth: str | None = None  # what the served prediction was scored against, if it was
-    undone: Undone | None = None  # logged in format 2 only
+    undone: Undone | None = None
 
 
 class Lesson(_LabelFields):
@@ -113,10 +118,13 @@ class Lesson(_LabelFields):
     deferred: bool = False
     has_own_text: bool = False  # the text is a label's, not the message's, so a retraction drops it
     sequence: int = 0
-    replaces: int | None = None  # the sequence number of the lesson that stood before
-    # Format 2: the content is left out, as it is that of the id's last lesson.
+    # The content is left out, as it is that of the id's last lesson.
     same_content: bool = False
-    effect: Effect | None = None  # the first release logged none
+    effect: Effect | None = None  # None in a generation's copies
+
+    @property
+    def content(self) -> Content:
+        return Content(self.text or "", self.attributes, self.vector)
 
     @classmethod
     def of(cls, label: Label) -> "Lesson":

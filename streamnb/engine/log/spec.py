@@ -1,7 +1,6 @@
 """The entries of the lessons log that are not lessons: specs, and thresholds.
 
 Unknown fields are an error here: ignoring a newer release's field would train a different model.
-Fields at their defaults are not written, so a spec of format 1 has none that are marked format 2.
 """
 
 import hashlib
@@ -9,10 +8,10 @@ import hashlib
 import msgspec
 
 from streamnb.engine.log.lessons import Lesson
-from streamnb.errors import StreamnbError
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.settings import ModelSettings
 
-NEWEST_FORMAT = 2
+# The one stored format that is written. `streamnb.migrations` reads the older ones.
+FORMAT = 3
 
 
 class _Strict(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -26,7 +25,7 @@ class Retraction(_Strict, frozen=True):
     since: int | None = None  # inclusive, in milliseconds since the epoch
     until: int | None = None  # exclusive
     before_sequence: int | None = None
-    blocks: bool = False  # format 2: also leave out all that the source gives later
+    blocks: bool = False  # also leave out all that the source gives later
 
     def covers(self, lesson: Lesson) -> bool:
         if self.source is not None and lesson.source != self.source:
@@ -73,8 +72,9 @@ class Generation(_Strict, frozen=True, kw_only=True):
 class ModelSpec(_Strict, frozen=True, kw_only=True):
     """How to learn the log. The first entry is one, and the latest governs the whole log."""
 
+    format: int  # of the release that wrote it
     log_id: str
-    rule: int
+    rule: int = 2
     settings: ModelSettings
     time: int = 0
     sequence: int = 0
@@ -82,8 +82,6 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
     retractions: tuple[Retraction, ...] = ()
     start_offsets: dict[str, dict[int, int]] = {}  # by topic, under --start-from latest
     request_id: str | None = None
-    # The format that is written from here on. The rest of the fields are format 2.
-    format: int = 1
     renames: tuple[Rename, ...] = ()
     encoder: EncoderSpec | None = None
     generation: Generation | None = None
@@ -102,8 +100,9 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
         return self.generation.trimmed_until if self.generation else 0
 
     @property
-    def is_newest(self) -> bool:
-        return (self.format, self.rule) == (NEWEST_FORMAT, NEWEST_RULE)
+    def is_of_older_release(self) -> bool:
+        """Then older workers may be running, and the effects in the log are another rule's."""
+        return self.format < FORMAT
 
     @property
     def blocked_sources(self) -> set[str | None]:
@@ -113,13 +112,11 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
         return any(retraction.covers(lesson) for retraction in self.retractions)
 
     def require_format_2(self, feature: str) -> None:
-        # A backup of format 1 is restored as format 2, but on rule 1 and still to be upgraded.
-        if self.format < 2 or self.rule < 2:
-            raise StreamnbError(needs_upgrade(feature))
+        pass
 
 
 class Thresholds(_Strict, frozen=True, kw_only=True):
-    """Format 2: the least confidence at which a prediction is certain, as the learner found it."""
+    """The least confidence at which a prediction is certain, as the learner found it."""
 
     sequence: int = 0
     overall: float | None = None

@@ -17,7 +17,7 @@ from streamnb.storage.database import Database
 
 
 class LabelState(msgspec.Struct, array_like=True, gc=False):
-    """Stored as an array, and read by earlier releases too: add fields only at the end."""
+    """Stored as an array, so a change to its fields needs a new `database.SCHEMA_VERSION`."""
 
     text: str
     attributes: Attributes
@@ -27,7 +27,6 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
     receipt: bytes = b""  # what the model needs in order to take the label back
     rank: Rank = (0, 0, 0, 0)
     source: str | None = None
-    lesson: int | None = None  # the sequence number of the lesson that stands
     has_own_text: bool = False  # as in the lesson that gave it its text
     vector: bytes | None = None
     author: str | None = None

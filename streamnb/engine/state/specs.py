@@ -1,4 +1,4 @@
-"""The spec that follows from a request, such as `retract`, `rebuild` or `upgrade`."""
+"""The spec that follows from a request, such as `retract` or `rebuild`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,16 +7,13 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from streamnb.engine.log.seen import Request
-from streamnb.engine.log.spec import NEWEST_FORMAT, ModelSpec
+from streamnb.engine.log.spec import FORMAT, ModelSpec
 from streamnb.errors import StreamnbError
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.settings import ModelSettings
 
 
 def new_spec(log_id: str, settings: ModelSettings, **fields: Any) -> ModelSpec:
-    """The first spec of a log, on the newest format and rule."""
-    return ModelSpec(
-        log_id=log_id, rule=NEWEST_RULE, format=NEWEST_FORMAT, settings=settings, **fields
-    )
+    return ModelSpec(format=FORMAT, log_id=log_id, settings=settings, **fields)
 
 
 def next_specs(
@@ -26,7 +23,7 @@ def next_specs(
     specs = []
     for step, request in enumerate(requests, 1):
         spec = replace(spec, time=now, sequence=sequence + step, version=version + step)
-        spec = _changed(replace(spec, request_id=request.id), request)
+        spec = _changed(replace(spec, request_id=request.id, format=FORMAT), request)
         specs.append(spec)
     return specs
 
@@ -41,8 +38,6 @@ def _changed(spec: ModelSpec, request: Request) -> ModelSpec:
         renames += (replace(request.rename, sequence=spec.sequence, version=spec.version),)
     if request.reinstates is not None:
         renames = tuple(r for r in renames if (r.old, r.new) != (request.reinstates, None))
-    if request.upgrade_members is not None:
-        spec = replace(spec, rule=NEWEST_RULE, format=NEWEST_FORMAT)
     settings = _chosen(spec.settings, request.model_choices)
     return replace(spec, settings=settings, retractions=retractions, renames=renames)
 

@@ -1,10 +1,26 @@
 """Which of an id's labels stands, and so what a lesson does to the model.
 
-A replay of any stored log must decide as the release that wrote it did.
+Stored logs are replayed through this, so a change here must leave the same labels standing.
 """
 
 from streamnb.engine.log.lessons import Effect, Lesson, Outcome, Undone
 from streamnb.engine.state.ledger import LabelState
+
+
+def state_for(lesson: Lesson, held: LabelState | None, is_retracted: bool) -> LabelState:
+    """The id's state, with what the lesson tells of its message."""
+    if is_retracted and lesson.has_own_text:
+        return held or LabelState("", None, is_void=True)
+    if held and not held.is_void:
+        state = held
+    else:
+        state = LabelState(lesson.text or "", lesson.attributes)
+        state.vector, state.has_own_text = lesson.vector, lesson.has_own_text
+        state.row_label = held.row_label if held else None
+    state.served, state.author = state.served or lesson.served, state.author or lesson.author
+    if is_retracted and lesson.origin == "assumed":
+        state.scored = True  # or the learner would assume it again
+    return state
 
 
 def decide(lesson: Lesson, state: LabelState) -> Effect:
@@ -17,8 +33,7 @@ def decide(lesson: Lesson, state: LabelState) -> Effect:
         state.scored = truth is not None or lesson.origin == "assumed"
     if is_stale:
         return Effect("stale", truth)
-    state.rank, state.source, state.lesson = rank, lesson.source, lesson.sequence
-    state.given_at = lesson.given_at
+    state.rank, state.source, state.given_at = rank, lesson.source, lesson.given_at
     if label == state.label:
         return Effect("repeated", truth)
     outcome: Outcome = "learned"
@@ -33,26 +48,6 @@ def decide(lesson: Lesson, state: LabelState) -> Effect:
         state.text, state.attributes = lesson.text or "", lesson.attributes
         state.vector, state.has_own_text = lesson.vector, lesson.has_own_text
     return Effect(outcome, truth, undone)
-
-
-def first_state(lesson: Lesson, receipt: bytes) -> LabelState:
-    """Where `decide` ends for an id's first lesson, if it is scored and has its message's text."""
-    return LabelState(
-        lesson.text or "",
-        lesson.attributes,
-        lesson.served,
-        True,
-        lesson.label,
-        receipt,
-        lesson.rank,
-        lesson.source,
-        lesson.sequence,
-        False,
-        None,
-        lesson.author,
-        None,
-        lesson.label if lesson.origin == "message" else None,
-    )
 
 
 def has_content_of(lesson: Lesson, state: LabelState) -> bool:

@@ -3,11 +3,13 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, groupby
 from operator import attrgetter
 
+from streamnb.engine.log import batches
+from streamnb.migrations.records import readable
 from streamnb.transport.base import Reader
 from streamnb.wire import Record, total_size
 
@@ -104,6 +106,10 @@ class Feed:
         """At least one of the next records of an internal topic, which has one partition."""
         lane = self._lanes[0]
         return lane.take(bisect_right(list(accumulate(map(size, lane.records))), limit) or 1)[1]
+
+    def take_stored(self, limit: float) -> Iterator[Record]:
+        """About this many bytes of the lessons or seen topic, once they are unpacked."""
+        return readable(self.take_bytes(limit, batches.unpacked_size))
 
     def give_back(self, records: Sequence[Record]) -> None:
         """Undo the end of the last take."""

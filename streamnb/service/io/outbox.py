@@ -87,7 +87,7 @@ class Outbox:
         records[topics.dead_letters] = output.dead_letters
         if spec:
             key = batches.FROM_LEARNER if as_learner else batches.TO_LEARNER
-            records[topics.seen] += batches.pack_seen(key, output.seen, spec.format, limit)
+            records[topics.seen] += batches.pack_seen(key, output.seen, limit)
             entries: list[batches.LogEntry] = [*output.lessons, *output.thresholds, *output.specs]
             records[topics.lessons] += batches.pack_log(spec, entries, limit)
         return records

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import closing
 
 from streamnb.durations import milliseconds
-from streamnb.engine.log.spec import NEWEST_FORMAT
 from streamnb.service.context import WorkerContext
 from streamnb.service.io import positions
 from streamnb.service.io.feeds import RECORDS_A_POLL
@@ -31,7 +30,7 @@ class Peers:
     def announce(self, member_id: str, spec: int) -> list[Outgoing]:
         """The record to commit, if there is anything new to say."""
         announcement = positions.Announcement(
-            positions.FORMAT_VERSION, member_id, NEWEST_FORMAT, self._settings, spec, self._window
+            positions.FORMAT_VERSION, member_id, self._settings, spec, self._window
         )
         if announcement == self._announced:
             return []

@@ -36,11 +36,9 @@ class Progress(_Versioned, tag="progress"):
 
 
 class Announcement(_Versioned, tag="worker"):
-    """A worker says what it can do. Those of the first release say nothing."""
+    """A worker says how it is set up, for the other workers and for commands."""
 
-    # A restart changes it, so a worker that is rolled back does not pass for what it was.
     member_id: str
-    newest_format: int
     settings: dict[str, str]  # a digest of each setting on which workers must agree
     spec: int  # the sequence number of the spec that it serves
     feedback_window_ms: int = 0  # by which `erase` tells how long the seen topic keeps a text

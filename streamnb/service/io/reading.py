@@ -1,9 +1,10 @@
 """Reads a topic up to where it ends now."""
 
 from collections.abc import Generator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 
 from streamnb.errors import TransientError
+from streamnb.migrations.records import readable
 from streamnb.transport.base import Transport
 from streamnb.wire import Record
 
@@ -12,6 +13,15 @@ _POLL_SECONDS, _EMPTY_POLLS = 0.1, 300
 
 class HeldBackError(TransientError):
     """All that can be read has been, and an open transaction hides the rest."""
+
+
+def read_stored(
+    transport: Transport, topic: str, start: int | None = None
+) -> Generator[Record, None, None]:
+    """The batches of the lessons or seen topic, as far as no open transaction hides them."""
+    records = read_to_end(transport, topic, None if start is None else {0: start})
+    with suppress(HeldBackError), closing(records):
+        yield from readable(records)
 
 
 def read_to_end(

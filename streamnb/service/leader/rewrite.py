@@ -7,7 +7,7 @@ leaves nothing but records that every reader ignores, and the next learner start
 
 import logging
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import TypeVar
 
@@ -98,14 +98,14 @@ class Rewrite:
         self._finish(now, bool(erasures), trimmed_until, encoder)
 
     def _history(self) -> Iterator[list[Lesson]]:
-        def unpack(record: Record) -> Iterable[list[Lesson]]:
-            is_wanted = batches.holds_lessons(record, self._spec)
-            return batches.unpack_lessons(record) if is_wanted else ()
+        def unpack(record: Record) -> list[Lesson]:
+            is_wanted = batches.log_key(record).is_part_of(self._spec)
+            return batches.unpack_lessons(record) if is_wanted else []
 
         return self._read(self._topic, self._spec.first_offset, self._end, unpack)
 
     def _read(
-        self, topic: str, start: int, end: int, unpack: Callable[[Record], Iterable[list[T]]]
+        self, topic: str, start: int, end: int, unpack: Callable[[Record], list[T]]
     ) -> Iterator[list[T]]:
         """An internal topic's entries, a step's worth at a time. A step may have none."""
         context = self._context
@@ -114,13 +114,14 @@ class Rewrite:
             while feed.positions()[0] < end:
                 feed.fill(0.02, context.clock())
                 entries: list[T] = []
-                for record in feed.take_bytes(_BYTES_A_STEP, batches.unpacked_size):
-                    if record.offset < end and batches.is_ours(record):
-                        for number, piece in enumerate(unpack(record)):
-                            if number:
-                                yield entries
-                                entries = []
-                            entries += piece
+                size = 0
+                for record in feed.take_stored(_BYTES_A_STEP):
+                    if size >= _BYTES_A_STEP:
+                        yield entries
+                        entries, size = [], 0
+                    if record.offset < end:
+                        entries += unpack(record)
+                        size += batches.unpacked_size(record)
                 yield entries
 
     def _new_encoder(self) -> Generator[None, None, EncoderSpec | None]:

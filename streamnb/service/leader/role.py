@@ -1,16 +1,14 @@
 """The learner's work around the engine: its two inputs, requests, and snapshots."""
 
-import logging
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 
-from msgspec.structs import replace
-
 from streamnb.engine.join.learner import Learner
 from streamnb.engine.log import batches
-from streamnb.engine.log.seen import Request
+from streamnb.engine.log.seen import Entry
 from streamnb.engine.output import Output
 from streamnb.engine.state.specs import next_specs
+from streamnb.migrations.records import readable
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.feeds import Feed
 from streamnb.service.io.offsets import Offsets, inputs_of
@@ -22,8 +20,6 @@ from streamnb.wire import Outgoing, Record
 _SEEN_BYTES_A_STEP = 1024 * 1024
 # Requests for a generation that come within this time share one.
 _GATHERING = 1.0
-
-log = logging.getLogger(__name__)
 
 
 class LearnerRole:
@@ -67,9 +63,15 @@ class LearnerRole:
             self.feedback.assign(self.feedback.positions() | offsets)
         return True
 
-    def take_handed_over(self, now: float) -> list[Record]:
+    def take_handed_over(self, output: Output, now: float) -> None:
+        """Act on some of what other workers and commands have written to the seen topic."""
         self.seen.fill(0, now)
-        return self.seen.take_bytes(_SEEN_BYTES_A_STEP, _size_to_read)
+        if records := self.seen.take_bytes(_SEEN_BYTES_A_STEP, _size_to_read):
+            now_ms = round(now * 1000)
+            handed_over = [(record.offset, _entries_to_read(record)) for record in records]
+            taken = self.learner.take_handed_over(handed_over, output, now_ms)
+            self.seen.give_back(records[taken:])
+            self.learner.index.mark(now_ms, self.seen.positions()[0])
 
     def before_commit(self, output: Output, outbox: Outbox, now: float) -> None:
         self.housekeeping.before_commit(output, now)
@@ -96,19 +98,10 @@ class LearnerRole:
             if request.needs_generation:
                 self.learner.index.requests[offset] = request
             else:
-                requests.append(self._if_safe(request))
+                requests.append(request)
         if requests:
             now_ms = round(now * 1000)
             output.specs += next_specs(state.spec, state.sequence, state.version, requests, now_ms)
-
-    def _if_safe(self, request: Request) -> Request:
-        """A request may have waited in Kafka while an older worker joined."""
-        if request.upgrade_members is not None:
-            members = self._context.transport.members(self._context.settings.name)
-            if not {member.member_id for member in members} <= set(request.upgrade_members):
-                log.warning("not upgrading: a worker has joined since it was asked for")
-                return replace(request, upgrade_members=None)
-        return request
 
     def _end_snapshot(self) -> None:
         snapshot, self._snapshot = self._snapshot, None
@@ -118,9 +111,8 @@ class LearnerRole:
     def _next_snapshot_chunk(self, now: float) -> Outgoing | None:
         context, spec = self._context, self.learner.state.spec
         saved = context.checkpointer.saved
-        is_possible = not self._snapshot and spec.format >= 2
         is_of_spec = saved is not None and saved.spec == spec.sequence
-        if saved and is_possible and is_of_spec and context.snapshots.is_due(saved, now):
+        if saved and not self._snapshot and is_of_spec and context.snapshots.is_due(saved, now):
             self._snapshot = context.snapshots.publish(saved)
         chunk = next(self._snapshot, None) if self._snapshot else None
         if chunk is None:
@@ -130,3 +122,8 @@ class LearnerRole:
 
 def _size_to_read(record: Record) -> int:
     return 0 if record.key == batches.FROM_LEARNER else batches.unpacked_size(record)
+
+
+def _entries_to_read(record: Record) -> list[Entry]:
+    pieces = readable([record] if record.key == batches.TO_LEARNER else [])
+    return [entry for piece in pieces for entry in batches.unpack_seen(piece)]

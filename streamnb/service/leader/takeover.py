@@ -8,7 +8,7 @@ from streamnb.engine.log import batches
 from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
 from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.state.model_state import ModelState
-from streamnb.engine.state.specs import new_spec
+from streamnb.engine.state.specs import new_spec, next_specs
 from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
 from streamnb.service.context import WorkerContext
@@ -40,10 +40,6 @@ class Takeover:
         self._written = 0
         self._save_timer, self._progress_timer = Every(2.0), Every(0.5)
 
-    @property
-    def finds_no_log(self) -> bool:
-        return self._follower.spec is None and self._has_all_lessons()
-
     def advance(self) -> bool:
         """True once the model and the index hold all that earlier learners did."""
         if self.resume_at is None:
@@ -57,6 +53,8 @@ class Takeover:
         # The index comes second, because the log says which ids to leave out of it.
         if state is None or self._follower.is_replaying or not self._has_all_lessons():
             return False
+        if state.spec.is_of_older_release:
+            return False
         self.index = self.index or self._open_index(state.spec, self.resume_at)
         return self._index_more(self.index, state, self.resume_at)
 
@@ -69,7 +67,20 @@ class Takeover:
             progress_record(spec.sequence, min(state.sequence if state else 0, spec.sequence - 1))
         ]
 
-    def first_spec(self) -> list[ModelSpec]:
+    def opening_spec(self) -> list[ModelSpec]:
+        """The spec that must be logged before anything is learnt, if one must."""
+        follower, state = self._follower, self._follower.state
+        if not self._has_all_lessons():
+            return []
+        if follower.spec is None:
+            return self._first_spec()
+        if state and not follower.is_replaying and state.spec.is_of_older_release:
+            # It stops the older workers that are left, and tells commands that they may write.
+            now = round(self._context.clock() * 1000)
+            return next_specs(state.spec, state.sequence, state.version, [Request()], now)
+        return []
+
+    def _first_spec(self) -> list[ModelSpec]:
         """For a name that has no log. Empty while that is in doubt."""
         context, topics = self._context, self._topics
         settings = context.settings
@@ -122,16 +133,16 @@ class Takeover:
             return True
         now = self._context.clock()
         self.seen.fill(0, now)
-        records = self.seen.take_bytes(_BYTES_A_STEP, batches.unpacked_size)
-        for record in filter(batches.is_ours, records):
+        for record in self.seen.take_stored(_BYTES_A_STEP):
             # The clock of the worker that wrote it may have been wrong.
             self._written = max(self._written, min(record.timestamp, round(now * 1000)))
             if record.offset < resume_at:
                 index.mark(self._written, record.offset + 1)
             elif record.key != batches.FROM_LEARNER:
                 continue  # still to be acted on
-            for entries in batches.unpack_seen(record):
-                self._index_entries(index, record, _unerased(entries, state), state.spec)
+            self._index_entries(
+                index, record, _unerased(batches.unpack_seen(record), state), state.spec
+            )
         if self._save_timer.due(now):
             index.save(state.spec, min(self.seen.positions()[0], resume_at))
         return False

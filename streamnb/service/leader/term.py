@@ -89,8 +89,7 @@ class Term:
         notes = self._outbox.queued[context.settings.topics.positions]
         if not takeover.advance():
             notes += takeover.progress()
-            if takeover.finds_no_log:
-                output.specs += takeover.first_spec()
+            output.specs += takeover.opening_spec()
             return
         assert state and takeover.index and takeover.resume_at is not None
         if self.role is None:

@@ -125,12 +125,6 @@ class Settings(
         return self.state_dir or Path(".streamnb", self.name)
 
     @property
-    def format_2_flags(self) -> list[str]:
-        """The settings in use that a name on stored format 1 cannot follow."""
-        given = (each for each in fields(self) if getattr(self, each.name))
-        return [f"--{each.name.replace('_', '-')}" for each in given if each.metadata.get("format")]
-
-    @property
     def shared_digests(self) -> dict[str, str]:
         """A digest of each setting on which the workers of a name must agree."""
         return {

@@ -23,17 +23,16 @@ class LabelSettings(SettingsGroup):
         "labels", (), "The only classes, separated by commas. Any other label is dead-lettered."
     )
     trusted_source: tuple[str, ...] = setting(
-        "labels", (), "A source whose feedback outranks all other. Repeatable.", format=2
+        "labels", (), "A source whose feedback outranks all other. Repeatable."
     )
     keep_labels_for: timedelta | None = setting(
-        "labels", None, "Forget a message this long after its last label.", format=2, shown="ever"
+        "labels", None, "Forget a message this long after its last label.", shown="ever"
     )
     max_lessons: int | None = setting(
         "labels",
         None,
         "Past this many lessons the oldest go, assumed ones first.",
         min=100,
-        format=2,
         shown="no limit",
     )
 

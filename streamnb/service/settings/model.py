@@ -49,7 +49,6 @@ class ModelChoices(SettingsGroup):
         "meaning",
         None,
         "A sentence encoder in ONNX form, by its name on Hugging Face or as a folder.",
-        format=2,
     )
 
     @property

@@ -14,8 +14,6 @@ log = logging.getLogger(__name__)
 
 def check_settings(spec: ModelSpec, context: WorkerContext) -> None:
     """Raise `StreamnbError` if the worker could not do what its settings ask."""
-    for flag in context.settings.format_2_flags:
-        spec.require_format_2(flag)
     if spec.encoder and context.settings.vector_field:
         raise StreamnbError(
             f"the model takes its vectors from the encoder {spec.encoder.name}; "
@@ -27,12 +25,11 @@ def report_model(state: ModelState, context: WorkerContext) -> None:
     spec, settings = state.spec, context.settings
     logged = msgspec.structs.asdict(spec.settings)
     log.info(
-        "the %s model is at version %d, with %d examples of %d classes, on learning rule %d",
+        "the %s model is at version %d, with %d examples of %d classes",
         logged["model"],
         state.version,
         state.examples,
         len(state.model.examples),
-        spec.rule,
     )
     logged |= {"alpha": state.model.alpha, "encoder": "none"}
     unused_encoder = {"encoder": settings.encoder} if settings.encoder and not spec.encoder else {}

@@ -17,8 +17,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamnb.engine.log.spec import NEWEST_FORMAT
-from streamnb.engine.state.model_state import Arrays, SavedState
+from streamnb.engine.log.spec import FORMAT
+from streamnb.engine.state.ledger import Ledger
+from streamnb.engine.state.model_state import Arrays, ModelState, SavedState
 from streamnb.errors import StreamnbError
 
 KEPT = 3
@@ -29,6 +30,9 @@ _DIGEST_BYTES = 32
 # checkpoint and no command reads it.
 _REPLAY_FILE = "replay.snb"
 
+# Each array's type and shape, in the file's order.
+_Layout = dict[str, tuple[str, tuple[int, ...]]]
+
 log = logging.getLogger(__name__)
 
 
@@ -38,12 +42,17 @@ class Header(msgspec.Struct, kw_only=True):
     time: float
     lessons_offset: int  # of a record at or before the last lesson applied
     state: SavedState
-    arrays: dict[str, tuple[str, tuple[int, ...]]] = {}  # each one's type and shape, in file order
+    # An older release wrote it. It can answer, but a replay of the log would give other counts.
+    is_migrated: bool = False
+    arrays: _Layout = {}
 
 
 class Checkpoint(NamedTuple):
     header: Header
     arrays: Arrays
+
+    def restore(self, ledger: Ledger | None = None, quality_window: int = 1) -> ModelState:
+        return ModelState.restore(self.header.state, self.arrays, ledger, quality_window)
 
 
 def write_checkpoint(directory: Path, checkpoint: Checkpoint, *, is_whole: bool = True) -> Path:
@@ -65,11 +74,10 @@ def write_checkpoint(directory: Path, checkpoint: Checkpoint, *, is_whole: bool 
 
 
 def checkpoint_bytes(checkpoint: Checkpoint) -> Iterator[bytes | memoryview]:
-    """In the format of the name, so that a release that can run the name can read them."""
     arrays = {name: np.ascontiguousarray(array) for name, array in checkpoint.arrays.items()}
     layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
     header = msgspec.json.encode(msgspec.structs.replace(checkpoint.header, arrays=layout))
-    preamble = _PREAMBLE.pack(_MAGIC, checkpoint.header.state.spec.format, len(header))
+    preamble = _PREAMBLE.pack(_MAGIC, FORMAT, len(header))
     digest = hashlib.sha256()
     parts: list[bytes | memoryview] = [preamble, header]
     for part in parts + [array.data for array in arrays.values()]:
@@ -125,18 +133,28 @@ def _read(path: Path) -> Checkpoint | None:
 
 def _parse(path: object, body: memoryview) -> Checkpoint:
     _, version, length = _PREAMBLE.unpack_from(body)
-    if version > NEWEST_FORMAT:
+    if version > FORMAT:
         raise StreamnbError(
             f"{path} has checkpoint format {version}, and this release reads up to "
-            f"{NEWEST_FORMAT}; upgrade streamnb, or use an empty --state-dir"
+            f"{FORMAT}; upgrade streamnb, or use an empty --state-dir"
         )
     at = _PREAMBLE.size + length
     try:
-        header = msgspec.json.decode(body[_PREAMBLE.size : at], type=Header)
+        fields = msgspec.json.decode(body[_PREAMBLE.size : at])
+        arrays = _arrays(fields["arrays"], body[at:])
+        if version < FORMAT:
+            from streamnb.migrations.checkpoints import migrate_state
+
+            state, arrays = migrate_state(fields["state"], arrays)
+            return Checkpoint(Header(**fields | {"state": state, "is_migrated": True}), arrays)
+        return Checkpoint(msgspec.json.decode(body[_PREAMBLE.size : at], type=Header), arrays)
     except msgspec.DecodeError as error:
         raise StreamnbError(f"a newer release wrote {path} ({error}); upgrade streamnb") from error
-    arrays = {}
-    for name, (dtype, shape) in header.arrays.items():
+
+
+def _arrays(layout: _Layout, body: memoryview) -> Arrays:
+    arrays, at = {}, 0
+    for name, (dtype, shape) in layout.items():
         arrays[name] = np.frombuffer(body, dtype, math.prod(shape), at).reshape(shape)
         at += arrays[name].nbytes
-    return Checkpoint(header, arrays)
+    return arrays

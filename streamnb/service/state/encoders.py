@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from streamnb.engine.join.learner import Encode
 from streamnb.engine.log.spec import EncoderSpec
 from streamnb.errors import StreamnbError
-from streamnb.model import rules
-from streamnb.model.settings import NEWEST_RULE
+from streamnb.model.naive_bayes import warm_up
 
 if TYPE_CHECKING:
     from streamnb.model.encoder import Encoder
@@ -60,7 +59,7 @@ def open_encoder(name: str) -> "Encoder":
 
 
 def _open_and_compile(name: str) -> "Encoder":
-    rules.warm_up(NEWEST_RULE, vectors=True)
+    warm_up(vectors=True)
     return open_encoder(name)
 
 

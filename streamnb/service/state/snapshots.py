@@ -18,7 +18,8 @@ from streamnb.service.io.topics import prepare_snapshots
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpoint_files import Checkpoint, parse_checkpoint
 from streamnb.service.state.checkpointer import Saved
-from streamnb.transport.base import NotAllowedError, OffsetGoneError, Transport
+from streamnb.service.timing import Clock, Every
+from streamnb.transport.base import NotAllowedError, OffsetGoneError, Reader, Transport
 from streamnb.wire import Outgoing, Record
 
 # A reader catches up on this many lessons in under a second, so fewer are not worth a snapshot.
@@ -96,28 +97,24 @@ class SnapshotTopic:
 class SnapshotReader:
     """Reads the topic a little at a time, and keeps the latest whole snapshot."""
 
-    def __init__(self, topic: str, transport: Transport) -> None:
-        self._topic, self._transport = topic, transport
-        self._reader = transport.reader(topic)
+    def __init__(self, topic: str, transport: Transport, clock: Clock) -> None:
+        self._topic, self._transport, self._clock = topic, transport, clock
+        self._reader: Reader | None = None
+        self._open_timer = Every(2.0)
         self._chunks: list[bytes] = []
         self._whole: list[bytes] = []
-        self._start_over()
 
-    @property
-    def is_at_end(self) -> bool:
-        return not self._reader.backlog()[0]
-
-    def read(self, timeout: float) -> None:
+    def read(self, timeout: float) -> bool:
+        """True if there is more to read. The topic need not exist, nor be allowed."""
         try:
-            records = self._reader.poll(timeout, 64)
-        except OffsetGoneError:  # a newer snapshot has replaced the one being read
-            self._start_over()
-            return
-        for record in records:
-            if key := chunk_key(record):
-                self._chunks = [*(self._chunks if key.number else ()), record.value or b""]
-                if key.number + 1 == key.chunks == len(self._chunks):
-                    self._whole, self._chunks = self._chunks, []
+            is_due = self._reader is None and self._open_timer.due(self._clock())
+            if is_due and self._transport.describe(self._topic):
+                self._reader = self._transport.reader(self._topic)
+                self._start_over(self._reader)
+            return self._reader is not None and self._read(self._reader, timeout)
+        except NotAllowedError:
+            self.close()
+            return False
 
     def take(self) -> Checkpoint | None:
         chunks, self._whole = self._whole, []
@@ -128,8 +125,24 @@ class SnapshotReader:
         return parse_checkpoint(f"a snapshot in {self._topic}", content) if chunks else None
 
     def close(self) -> None:
-        self._reader.close()
+        """The next `read` starts again."""
+        reader, self._reader, self._whole = self._reader, None, []
+        if reader:
+            reader.close()
 
-    def _start_over(self) -> None:
-        self._reader.assign({0: self._transport.offset_ranges(self._topic)[0].start})
+    def _read(self, reader: Reader, timeout: float) -> bool:
+        try:
+            records = reader.poll(timeout, 64)
+        except OffsetGoneError:  # a newer snapshot has replaced the one being read
+            self._start_over(reader)
+            return True
+        for record in records:
+            if key := chunk_key(record):
+                self._chunks = [*(self._chunks if key.number else ()), record.value or b""]
+                if key.number + 1 == key.chunks == len(self._chunks):
+                    self._whole, self._chunks = self._chunks, []
+        return reader.backlog()[0] > 0
+
+    def _start_over(self, reader: Reader) -> None:
+        reader.assign({0: self._transport.offset_ranges(self._topic)[0].start})
         self._chunks = []

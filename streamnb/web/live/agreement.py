@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Agreement:
-    """Workers that start with it take a moment to announce themselves, and older ones never do."""
+    """Workers that start with it take a moment to announce themselves."""
 
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self._settings, self._transport = settings, transport

@@ -100,7 +100,7 @@ class Backend:
             raise kafka_unavailable("Kafka does not answer, so nothing was stored; try again")
         try:
             async with asyncio.timeout(_WRITE_SECONDS):
-                await asyncio.wrap_future(self._handover.submit(entries, format))
+                await asyncio.wrap_future(self._handover.submit(entries))
         except (TimeoutError, TransientError):
             detail = "Kafka has not confirmed the write, and may yet store it; send it again"
             raise kafka_unavailable(detail) from None

@@ -19,7 +19,6 @@ _IDLE_SECONDS = 0.2
 
 class _Waiting(NamedTuple):
     entries: list[Entry]
-    format: int
     stored: Future[None]
 
 
@@ -29,9 +28,9 @@ class Handover:
         self._waiting: queue.SimpleQueue[_Waiting] = queue.SimpleQueue()
         self._publisher: Publisher | None = None
 
-    def submit(self, entries: list[Entry], format: int) -> Future[None]:
+    def submit(self, entries: list[Entry]) -> Future[None]:
         """Done once Kafka has them all. If it is cancelled in time, none is written."""
-        waiting = _Waiting(entries, format, Future())
+        waiting = _Waiting(entries, Future())
         self._waiting.put(waiting)
         return waiting.stored
 
@@ -60,7 +59,6 @@ class Handover:
     def _write(self, taken: list[_Waiting]) -> None:
         publisher = self._publisher = self._publisher or self._transport.publisher()
         entries = [entry for each in taken for entry in each.entries]
-        format = max(each.format for each in taken)
-        for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, format, _BATCH_BYTES):
+        for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, _BATCH_BYTES):
             publisher.send(self._topic, key, value, partition=0)
         publisher.flush()

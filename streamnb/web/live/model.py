@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamnb.admin.history import History
+from streamnb.admin.requests import require_taken_over
 from streamnb.engine.join.learner import Encode
-from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
-from streamnb.engine.state.replay import apply_record
+from streamnb.engine.state.replay import replayed
+from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
-from streamnb.service.state.compiling import compile_rules
+from streamnb.service.state.compiling import compile_model
 from streamnb.service.state.encoders import Encoders
-from streamnb.service.state.snapshot_follower import SnapshotFollower
+from streamnb.service.state.replica import Phase, Replica
 from streamnb.service.timing import Clock, Every
 from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError
@@ -42,8 +43,8 @@ class LiveModel:
         self.serving: Serving | None = None
         self._settings, self._transport, self._clock = settings, transport, clock
         self._resources = ExitStack()
-        self._follower: SnapshotFollower | None = None
-        self._ledger: Ledger | None = None
+        self._replica: Replica | None = None
+        self._obstacle = "check that `streamnb run` is running"
         self._last_current = 0.0
         self._replay_timer = Every(1.0)
         self._encoders = Encoders(
@@ -53,81 +54,60 @@ class LiveModel:
     def require(self) -> Serving:
         if self.serving is None:
             detail = f"the model of {self._settings.name} is not loaded yet; try again shortly"
-            raise ApiError(503, "not_ready", f"{detail}, and check that `streamnb run` is running")
+            raise ApiError(503, "not_ready", f"{detail}. If this lasts: {self._obstacle}")
         return self.serving
 
     @property
     def current(self) -> ModelState | None:
         """None from a new spec, which may have erased messages, until its model is served."""
-        follower, serving = self._follower, self.serving
-        if follower and follower.is_current and serving and serving.state is follower.serving:
-            return serving.state
-        return None
+        replica, serving = self._replica, self.serving
+        return serving.state if serving and replica and serving.state is replica.state else None
 
     def step(self) -> bool:
         """Follow a little. True if it did not wait, and has nothing to do for now."""
         settings, now = self._settings, self._clock()
-        if self._follower is None:
-            compile_rules(settings, self._transport)
-            follower = SnapshotFollower(settings, self._transport, self._clock, lock=self.lock)
-            self._follower = self._resources.enter_context(closing(follower))
-        follower = self._follower
-        has_more = follower.follow(_POLL_SECONDS)
-        if not follower.needs_snapshot:
+        if self._replica is None:
+            compile_model(settings)
+            replica = Replica(settings, self._transport, self._clock, lock=self.lock)
+            self._replica = self._resources.enter_context(closing(replica))
+        replica = self._replica
+        has_more = replica.follow(_POLL_SECONDS)
+        is_idle = replica.phase is Phase.AWAITING_SNAPSHOT and not has_more
+        if replica.phase is not Phase.AWAITING_SNAPSHOT:
             self._last_current = now
-        elif not has_more and self._should_replay(follower.serving, now):
-            self._replay(follower)
-        self._publish(follower.serving)
-        return follower.needs_snapshot and not has_more
+        is_snapshot_due = replica.serving and now - self._last_current < _SECONDS_FOR_A_SNAPSHOT
+        if is_idle and not is_snapshot_due and self._replay_timer.due(now):
+            self._replay(replica)
+        self._publish(replica.serving)
+        return is_idle
 
     def close(self) -> None:
-        with self._resources:
-            self._keep_ledger(None)
+        self._resources.close()
 
-    def _should_replay(self, state: ModelState | None, now: float) -> bool:
-        may_come = state and state.spec.format >= 2
-        if may_come and now - self._last_current < _SECONDS_FOR_A_SNAPSHOT:
-            return False
-        return self._replay_timer.due(now)
-
-    def _replay(self, follower: SnapshotFollower) -> None:
+    def _replay(self, replica: Replica) -> None:
         history, window = History(self._settings, self._transport), self._settings.quality_window
         if not history.has_spec:
             return
-        if history.spec.format < 2:
-            log.warning(
-                "%s is on stored format 1, so its log is replayed and its labelled texts are held "
-                "in memory; `streamnb upgrade` ends that",
-                self._settings.name,
-            )
-        else:
-            log.info("there is no snapshot of the latest model, so the log is replayed")
-        with ExitStack() as unless_kept:
-            ledger = unless_kept.enter_context(closing(Ledger(_IN_MEMORY)))
-            state, next_offset = ModelState(history.spec, ledger, window), 0
-            for record in history.records():
-                apply_record(state, record)
-                next_offset = record.offset + 1
-            if history.spec.format < 2:
-                unless_kept.pop_all()
-            else:  # each later lesson carries its effect
-                state = ModelState.restore(*state.snapshot(), None, window)
-        self._keep_ledger(ledger if history.spec.format < 2 else None)
-        follower.adopt(state, next_offset)
-
-    def _keep_ledger(self, ledger: Ledger | None) -> None:
-        if self._ledger:
-            self._ledger.close()
-        self._ledger = ledger
+        try:
+            require_taken_over(self._settings, history.spec)
+        except StreamnbError as error:
+            if self._obstacle != str(error):
+                log.warning("%s", error)
+            self._obstacle, self._replay_timer = str(error), Every(_SECONDS_FOR_A_SNAPSHOT)
+            self._replay_timer.due(self._clock())
+            return
+        log.info("there is no snapshot of the latest model, so the log is replayed")
+        spec, records = history.spec, history.records()
+        with replayed(spec, records, quality_window=window, ledger_path=_IN_MEMORY) as state:
+            replica.resume(state, history.last_offset)
 
     def _publish(self, state: ModelState | None) -> None:
         if state is None:
             self.serving = None
-        elif self.serving is None or self.serving.state is not state:
-            if self._settings.vector_field:
-                state.spec.require_format_2("--vector-field")
-            if self._encoders.is_ready(state.spec.encoder):
-                self.serving = Serving(state, self._encoders.encode(state.spec.encoder))
-                log.info("serving version %d, with %d examples", state.version, state.examples)
-                if self._settings.encoder and not state.spec.encoder:
-                    log.warning("--encoder is ignored: the model has none. See `streamnb rebuild`")
+        elif self.serving and self.serving.state is state:
+            return
+        elif self._encoders.is_ready(state.spec.encoder):
+            self.serving = Serving(state, self._encoders.encode(state.spec.encoder))
+            log.info("serving version %d, with %d examples", state.version, state.examples)
+            if self._settings.encoder and not state.spec.encoder:
+                log.warning("--encoder is ignored: the model has none. See `streamnb rebuild`")

@@ -11,6 +11,7 @@ from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.seen import ForwardedLabel, Seen
 from streamnb.engine.quality.thresholds import TRAFFIC_WINDOW
+from streamnb.migrations.records import readable
 from streamnb.service.io.reading import HeldBackError, read_to_end
 from streamnb.service.settings import Settings
 from streamnb.service.timing import Clock, Every
@@ -83,12 +84,10 @@ class Tail:
         except OffsetGoneError:  # a generation has replaced this part of the log
             self._lessons.assign({0: self._transport.offset_ranges(self._topics.lessons)[0].start})
             return
-        for record in filter(batches.is_ours, records):
+        for record in readable(records):
             if self._labels_known_from is None:
                 self._labels_known_from = record.timestamp
-            if batches.log_key(record).kind == "lessons":
-                for lessons in batches.unpack_lessons(record):
-                    self._queue.note_lessons(lessons)
+            self._queue.note_lessons(batches.unpack_lessons(record))
 
     def _read_seen(self) -> None:
         if self._refill_timer.due(self._clock()):
@@ -103,7 +102,7 @@ class Tail:
         except OffsetGoneError:
             self._skip_to_end()
             return
-        for record in filter(batches.is_ours, records):
+        for record in readable(records):
             if self._allowance > 0:
                 self._allowance -= batches.unpacked_size(record)
                 self._take(record)
@@ -113,10 +112,9 @@ class Tail:
         self._seen.assign({0: self._transport.offset_ranges(self._topics.seen)[0].end})
 
     def _take(self, record: Record) -> None:
-        for entries in batches.unpack_seen(record):
-            messages = [entry for entry in entries if type(entry) is Seen]
-            self.traffic.extend(message.served for message in messages if message.served)
-            if record.timestamp >= (self._labels_known_from or 0):
-                self._queue.add(messages)
-            labels = [entry.label for entry in entries if type(entry) is ForwardedLabel]
-            self._queue.note_labels(labels)
+        entries = batches.unpack_seen(record)
+        messages = [entry for entry in entries if type(entry) is Seen]
+        self.traffic.extend(message.served for message in messages if message.served)
+        if record.timestamp >= (self._labels_known_from or 0):
+            self._queue.add(messages)
+        self._queue.note_labels([each.label for each in entries if type(each) is ForwardedLabel])

@@ -66,7 +66,7 @@ def erase_through_each_moment(service, timings, blow, recover):
 def send(service, request):
     settings = settings_of(service)
     with closing(connect(settings.connection)) as transport:
-        requests.send(settings, transport, [request], request.format)
+        requests.send(settings, transport, [request])
 
 
 def has_snapshot_of(service, person):

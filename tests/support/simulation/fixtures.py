@@ -9,11 +9,9 @@ def new_world(tmp_path):
     """A function from settings to a world whose workers are ready. `workers=0` starts none."""
     worlds = []
 
-    def make(workers=1, format_1=False, **settings):
+    def make(workers=1, **settings):
         world = World(tmp_path / f"world-{len(worlds)}", **settings)
         worlds.append(world)
-        if format_1:
-            world.begin_on_format_1()
         for _ in range(workers):
             world.start()
         world.run(5)

@@ -42,4 +42,4 @@ def model_after(spec, lessons):
 
 
 def lessons_of(world):
-    return [lesson for piece in world.history().lessons() for lesson in piece]
+    return list(world.history().lessons())

@@ -10,8 +10,6 @@ from streamnb.admin import requests, training
 from streamnb.admin.history import History
 from streamnb.engine.log import batches
 from streamnb.engine.log.seen import Request
-from streamnb.engine.log.spec import ModelSpec
-from streamnb.model.settings import ModelSettings
 from streamnb.service.io.reading import read_to_end
 from streamnb.service.io.topics import prepare_topics
 from streamnb.service.settings import Settings
@@ -49,13 +47,6 @@ class World:
 
     def clock(self):
         return self.now
-
-    def begin_on_format_1(self):
-        """As if the first release had started this name. Call it before any worker starts."""
-        settings = ModelSettings(**self.settings.model_choices)
-        spec = ModelSpec(log_id="released", rule=1, settings=settings)
-        [(key, value, _)] = batches.pack_log(spec, [spec], 10_000)
-        self.send(self.topics.lessons, value, key=key)
 
     def start(self, **changes):
         directory = self._root / f"worker-{len(self.processes)}"
@@ -120,7 +111,7 @@ class World:
         return self.send(self.topics.feedback, {"id": id, "label": label} | optional, **where)
 
     def train(self, examples):
-        spec = self.command(training.spec_to_train)
+        spec = self.command(requests.writable_spec)
         rows = (training.TrainingRow(*pair) for pair in enumerate(examples, 1))
         return self.command(training.train, spec, rows, lambda share: None)
 
@@ -175,5 +166,5 @@ class World:
             elif kind == "thresholds":
                 entries.append(batches.unpack_thresholds(record))
             elif kind == "lessons":
-                entries += [each for piece in batches.unpack_lessons(record) for each in piece]
+                entries += batches.unpack_lessons(record)
         return entries

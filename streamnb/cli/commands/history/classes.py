@@ -50,8 +50,6 @@ def command(settings: Settings, action: tuple[str, ...], undo: bool, as_json: bo
     with connected(settings) as transport:
         with progress("Reading the lessons"):
             history = History(settings, transport)
-            if action:
-                history.spec.require_format_2(f"`classes {verb}`")
             sizes = Counter(state.label or "" for _, state in history.standing_labels())
         former = former_names(history.spec.renames)
         if not action:

@@ -52,7 +52,7 @@ def command(
     erasure = Erasure(ids, authors, containing)
     with connected(settings) as transport:
         history = History(settings, transport)
-        history.require_spec().require_format_2("erase")
+        history.require_spec()
         require_right_to_erase(settings, transport)
         with progress("Searching"):
             matches = find_matches(settings, transport, history, erasure)

@@ -62,7 +62,6 @@ def _added_encoder(
     from streamnb.model.encoder import Encoder
     from streamnb.service.state.encoders import check_identity
 
-    spec.require_format_2("--encoder")
     encoder = Encoder.open(name, warn)
     if spec.encoder:
         check_identity(encoder, spec.encoder)

@@ -71,8 +71,6 @@ def command(
     with connected(settings) as transport:
         with progress("Reading the lessons"):
             history = History(settings, transport)
-            if block:
-                history.spec.require_format_2("`retract --block`")
             if undo:
                 retraction, labels = _last_retraction(history)
             else:
@@ -95,8 +93,6 @@ def command(
             return
         with progress("Relearning") as show:
             spec = relearn(settings, transport, request, lambda share: show(share, 1))
-    if undo and retraction in spec.retractions:
-        raise StreamnbError("the learner is of a release that has no --undo; upgrade the workers")
     done = "Brought back" if undo else "Retracted"
     say(f"{done} {which}. The model version is {spec.version}.")
 
@@ -120,8 +116,7 @@ def _last_retraction(history: "History") -> tuple[Retraction, Counter[str | None
     *earlier, last = history.spec.retractions
     return last, Counter(
         lesson.label
-        for lessons in history.lessons()
-        for lesson in lessons
+        for lesson in history.lessons()
         if last.covers(lesson) and not any(each.covers(lesson) for each in earlier)
     )
 

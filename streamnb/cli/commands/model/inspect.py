@@ -24,12 +24,11 @@ from streamnb.service.settings import Settings
 def command(settings: Settings, as_json: bool, words: int) -> None:
     """Show the latest checkpoint's classes and telling words."""
     from streamnb.admin.inspection import describe_model
-    from streamnb.engine.state.model_state import ModelState
     from streamnb.service.state.checkpoint_files import latest_checkpoint
 
-    header, arrays = latest_checkpoint(settings.directory)
-    state = ModelState.restore(header.state, arrays, None, settings.quality_window)
-    report = describe_model(header.name, state, header.time, words)
+    checkpoint = latest_checkpoint(settings.directory)
+    header = checkpoint.header
+    report = describe_model(header.name, checkpoint.restore(), header.time, words)
     if as_json:
         say_json(msgspec.json.encode(report))
     else:

@@ -1,0 +1,96 @@
+"""Scores each served prediction against its label, reports drift, and fades the model after it.
+
+Like the model, this follows from the lessons log alone.
+"""
+
+from typing import Any
+
+import msgspec
+
+from streamnb.engine.log.lessons import Effect, Lesson, Served
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.quality.scoreboard import SavedScoreboard, Scoreboard
+from streamnb.model.fading import ErrorDrift
+from streamnb.model.features import Features
+from streamnb.model.naive_bayes import NaiveBayes
+
+
+class SavedScoring(msgspec.Struct):
+    scoreboard: SavedScoreboard
+    drift: dict[str, Any]
+    drift_events: int
+    last_drift_time: int | None
+    has_retracted: bool
+
+
+class Scoring:
+    def __init__(
+        self, spec: ModelSpec, model: NaiveBayes, window: int, saved: SavedScoring | None = None
+    ) -> None:
+        self.scoreboard = Scoreboard(window, saved.scoreboard if saved else None)
+        self.drift_events = saved.drift_events if saved else 0
+        self.last_drift_time = saved.last_drift_time if saved else None
+        self._spec, self._model = spec, model
+        self._drift = ErrorDrift.restore(saved.drift) if saved else ErrorDrift()
+        self._fades = spec.settings.fade_on_drift and spec.settings.model == "adaptive"
+        self._has_retracted = saved.has_retracted if saved else False
+
+    def note(self, lesson: Lesson, effect: Effect, features: Features) -> None:
+        """Call this for every lesson, before the model learns it."""
+        if effect.outcome == "retracted":
+            self._has_retracted = True
+        if effect.truth is not None and lesson.served:
+            self._score(lesson, lesson.served, effect.truth)
+            self._watch_for_fading(lesson, lesson.served, effect.truth, features)
+        elif effect.outcome in ("learned", "corrected", "taken_back"):
+            self._revise_score(lesson)
+
+    def snapshot(self) -> SavedScoring:
+        return SavedScoring(
+            self.scoreboard.snapshot(),
+            self._drift.snapshot(),
+            self.drift_events,
+            self.last_drift_time,
+            self._has_retracted,
+        )
+
+    def _score(self, lesson: Lesson, served: Served, label: str) -> None:
+        self.scoreboard.enter(lesson, served, label)
+        if served.audit_share and self.scoreboard.errors_have_risen():
+            self._note_drift(lesson)
+
+    def _revise_score(self, lesson: Lesson) -> None:
+        """The lesson has changed its id's label."""
+        if lesson.label is None:
+            self.scoreboard.remove(lesson.id)
+        elif lesson.served and (not lesson.deferred or lesson.id in self.scoreboard):
+            self._score(lesson, lesson.served, lesson.label)
+
+    def _watch_for_fading(
+        self, lesson: Lesson, served: Served, truth: str, features: Features
+    ) -> None:
+        """Only an id's first score counts here, so a correction is no second error."""
+        predicted = served.label
+        wrong = predicted != truth
+        if self._has_retracted and served.version < self._spec.version:
+            # Errors that retracted lessons caused are no reason to fade the counts that remain.
+            wrong = self._model.predict(features, 1).label != truth
+        factor = self._drift.observe(
+            wrong,
+            mended=wrong and self._model.predict(features, 1).label == truth,
+            truth=truth,
+            predicted=predicted,
+            confidence=0.0 if predicted is None else served.probabilities[predicted],
+            uncertain=served.uncertain,
+        )
+        if factor is None:
+            return
+        # Under an audit the labels are no fair sample, so the scoreboard reports drift instead.
+        if self._drift.began_incident and not served.audit_share:
+            self._note_drift(lesson)
+        if self._fades and factor < 1:
+            self._model.fade(factor)
+
+    def _note_drift(self, lesson: Lesson) -> None:
+        self.drift_events += 1
+        self.last_drift_time = lesson.time

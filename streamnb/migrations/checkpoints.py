@@ -1,0 +1,21 @@
+"""A checkpoint of format 1 or 2. It holds no texts, so its counts go into today's rule."""
+
+from typing import Any
+
+import msgspec
+
+from streamnb.engine.log.spec import ModelSpec, Thresholds
+from streamnb.engine.state.model_state import Arrays, ModelState, SavedState
+from streamnb.migrations.models import carry_over
+from streamnb.migrations.records import migrate_spec
+
+
+def migrate_state(stored: dict[str, Any], arrays: Arrays) -> tuple[SavedState, Arrays]:
+    """For `load`, `predict` and `inspect`. Its scores are left behind, as those show none."""
+    spec = msgspec.convert(migrate_spec(stored["plan"]), ModelSpec, str_keys=True)
+    model = carry_over(stored["plan"]["rule"], spec.settings, stored["model"], arrays)
+    state = ModelState(spec, None, 1, model)
+    state.sequence, state.version = stored["sequence"], stored["version"]
+    state.thresholds = msgspec.convert(stored.get("thresholds"), Thresholds | None)
+    state.scoring.drift_events = stored["drift_events"]
+    return state.snapshot()
