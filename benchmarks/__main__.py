@@ -45,6 +45,13 @@ def parse() -> argparse.Namespace:
     add("--runs", type=int, default=3, help="runs behind each median (default: 3)")
     add("--scale", type=float, default=1.0, help="multiplies the service benchmarks' sizes")
     add("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS, help="only these")
+    add(
+        "--beside",
+        action="append",
+        default=[],
+        metavar="COMMIT",
+        help="in throughput, take turns with this commit from git; repeatable",
+    )
     add("--functions", type=int, default=0, metavar="N", help="list N functions in the profile")
     add(
         "--data",
@@ -62,6 +69,8 @@ def parse() -> argparse.Namespace:
     names = arguments.names = [each for n in arguments.names for each in GROUPS.get(n, [n])]
     if unknown := [name for name in names if name not in (*MODEL, *SERVICE)]:
         parser.error(f"there is no benchmark named {unknown[0]}: choose from {listed}")
+    if arguments.beside and "throughput" not in names:
+        parser.error("--beside does nothing without the throughput benchmark")
     if arguments.runs < 1 or not arguments.scale > 0:
         parser.error("--runs and --scale must be above 0")
     if arguments.data is None or not (arguments.data / "airline_tweets.jsonl").is_file():
@@ -101,7 +110,7 @@ def main() -> None:
                 run_model_benchmark(name, arguments)
         if names := [name for name in arguments.names if name in SERVICE]:
             run_service_benchmarks(names, arguments)
-    except (BenchmarkError, StreamnbError) as error:
+    except (BenchmarkError, LookupError, StreamnbError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -39,6 +39,7 @@ class Bench:
     contenders: Sequence[str]
     quix_python: Path
     functions: int  # how many the profile lists
+    beside: Sequence[str] = ()  # commits to measure beside this code
     replicas: int = 1
 
     @property

@@ -15,6 +15,7 @@ import psutil
 from msgspec import json
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.releases import ROOT
 from benchmarks.service import commands
 from benchmarks.service.bench import CLIENTS, TITLES, Bench, BenchmarkError
 from benchmarks.service.topics import PATIENCE, Topics
@@ -24,7 +25,6 @@ from streamnb.broker.ports import LOOPBACK, free_port
 POLL_SECONDS = 0.025
 MEGABYTE = 1e6
 _METRICS_LAG_SECONDS = 10
-_ROOT = Path(__file__).parents[2]
 
 
 class Contender:
@@ -33,6 +33,7 @@ class Contender:
         self.directory = bench.scratch / topics.name
         self.traffic = Traffic(repeated(bench.tweets))
         self.process: psutil.Popen | None = None
+        self.code = ROOT  # where its Python finds streamnb and the peers
         self._command = command
         self._log = self.directory / log
 
@@ -45,7 +46,7 @@ class Contender:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 cwd=self.directory,
-                env=environment | {"PYTHONPATH": str(_ROOT)},
+                env=environment | {"PYTHONPATH": str(self.code)},
             )
 
     def stop(self) -> None:
@@ -138,7 +139,9 @@ class Service(Contender):
 
 
 @contextmanager
-def running(bench: Bench, kind: str, *flags: str, **quix_commits: float) -> Iterator[Contender]:
+def running(
+    bench: Bench, kind: str, *flags: str, code: Path = ROOT, **quix_commits: float
+) -> Iterator[Contender]:
     """Started on empty topics of its own. On leaving, its counts are checked."""
     servers = bench.broker.bootstrap_servers
     with ExitStack() as cleanup:
@@ -150,6 +153,7 @@ def running(bench: Bench, kind: str, *flags: str, **quix_commits: float) -> Iter
             contender = Contender(bench, kind, topics, command)
         else:
             contender = Contender(bench, kind, topics, commands.river_loop(servers, topics))
+        contender.code = code
         contender.directory.mkdir()
         cleanup.callback(shutil.rmtree, contender.directory)
         cleanup.callback(contender.kill)

@@ -36,6 +36,7 @@ def warm_bench(arguments: argparse.Namespace) -> Iterator[Bench]:
             contenders=arguments.contenders,
             quix_python=arguments.quix_python.absolute(),
             functions=arguments.functions,
+            beside=arguments.beside,
         )
         warm_up(bench)
         print(_describe(bench), flush=True)

@@ -1,14 +1,20 @@
 """The records that are sent, and a count of them to check each contender against."""
 
+import random
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import json
 
-from benchmarks.datasets import Rows
+from benchmarks.datasets import Rows, load
 
 FEEDBACK_DELAY = 500  # messages
 ONE_IN = 10
+# What phones and editors leave in a comment: emoji, curly quotes and invisible characters.
+_ENDINGS = (" 😂", " ❤\ufe0f", " 👍🏽", " “wow”", " it’s…", "\ufeff", "\u200b", "\u00a0!", "", "")
+_MIXED_SETS, _ROWS_A_SET = ("airline_tweets", "waimai_zh", "wisesight_th"), 3_000
+_LONGEST_COMMENT = 280
 
 
 class Input(NamedTuple):
@@ -24,6 +30,16 @@ def message_id(number: int) -> str:
 
 def repeated(rows: Rows) -> Callable[[int], tuple[str, str]]:
     return lambda number: rows[number % len(rows)]
+
+
+def mixed_text(data: Path) -> Rows:
+    """Short English, Chinese and Thai comments, four in five of them with one of `_ENDINGS`."""
+    chance, rows = random.Random(0), []
+    for name in _MIXED_SETS:
+        short = [row for row in load(data, name) if len(row[0]) <= _LONGEST_COMMENT]
+        rows += [(text + chance.choice(_ENDINGS), label) for text, label in short[:_ROWS_A_SET]]
+    chance.shuffle(rows)
+    return rows
 
 
 class Traffic:

@@ -29,11 +29,8 @@ def run(bootstrap_servers, tmp_path_factory):
 
 
 def _forget_a_correction(evidence):
-    labels = {lesson["sequence"]: lesson["label"] for lesson in evidence.lessons}
-    for lesson in evidence.lessons:
-        if "replaces" in lesson and labels[lesson["replaces"]] != lesson["label"]:
-            del lesson["replaces"]
-            return
+    corrections = [each for each in evidence.lessons if each["effect"]["outcome"] == "corrected"]
+    corrections[-1]["effect"]["outcome"] = "stale"
 
 
 SPOILERS = {

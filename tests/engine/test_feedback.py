@@ -186,7 +186,7 @@ def test_the_lessons_log_holds_each_change_in_full(world):
     assert (plan.sequence, first.sequence, second.sequence) == (0, 1, 2)
     assert (first.id, first.label, first.source, first.time) == ("a", "spam", "filter", at)
     assert (second.text, second.attributes) == ("win", {"plan": "free"})
-    assert (first.replaces, second.replaces) == (None, 1)
+    assert (first.effect.outcome, second.effect.undone.label) == ("learned", "spam")
     assert (first.served.label, first.served.version) == (None, 0)
 
 

@@ -81,7 +81,7 @@ def test_a_worker_that_was_down_cleans_its_disk_when_it_returns(busy):
 
 def test_several_requests_share_one_generation(busy):
     for id in ("m0", "m1", "m2"):
-        requests.send(busy.settings, busy.client, [Request(id, erasure=Erasure(ids=(id,)))], 2)
+        requests.send(busy.settings, busy.client, [Request(id, erasure=Erasure(ids=(id,)))])
 
     spec = erase(busy, ids=("m3",))
 
@@ -90,7 +90,7 @@ def test_several_requests_share_one_generation(busy):
 
 
 def test_predictions_go_on_at_every_step(busy):
-    requests.send(busy.settings, busy.client, [Request("r", erasure=Erasure(ids=("m1",)))], 2)
+    requests.send(busy.settings, busy.client, [Request("r", erasure=Erasure(ids=("m1",)))])
     before = len(busy.predictions())
 
     for number in range(1, 31):

@@ -37,7 +37,7 @@ class Erasing(World):
             self._traffic(3)
             self._victim = self.learner
             request = Request("r", erasure=Erasure(containing=(PERSON,)))
-            requests.send(self.settings, self.client, [request], 2)
+            requests.send(self.settings, self.client, [request])
             self._traffic(30)
             self._victim = None
             self.run(20)

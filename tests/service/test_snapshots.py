@@ -9,15 +9,15 @@ from streamnb.admin import requests
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import Rename, Retraction
 from streamnb.errors import TransientError
-from streamnb.service.state import replica
+from streamnb.service.state import follower, replica
 from tests.support.simulation.inspection import saved_model
 
 
 @pytest.fixture
 def slow_replay(monkeypatch):
     """One record a step."""
-    monkeypatch.setattr(replica, "_BYTES_A_STEP", 1)
-    monkeypatch.setattr(replica, "_BYTES_BETWEEN_PREDICTIONS", 1)
+    monkeypatch.setattr(follower, "_BYTES_A_STEP", 1)
+    monkeypatch.setattr(follower, "_BYTES_BETWEEN_PREDICTIONS", 1)
 
 
 def write_long_log(world):

@@ -108,7 +108,7 @@ def exported(service):
 
 def unpack(value):
     """The entries in a record of the lessons topic or the seen topic."""
-    assert value[:4] in (b"SNB\x01", b"SNB\x02")
+    assert value[:4] in (b"SNB\x02", b"SNB\x03")
     return json.loads(zstandard.decompress(value[4:]))
 
 
@@ -134,12 +134,8 @@ def _differences(what, actual, expected):
 
 
 def _standing(lessons):
-    """As the learner decided: a lesson stands if it is its id's first, or replaces the last."""
-    stands = {}
-    for lesson in lessons:
-        last = stands.get(lesson["id"])
-        if lesson.get("replaces") == (last and last["sequence"]):
-            stands[lesson["id"]] = lesson
+    """As the learner decided: an id's last lesson stands, of those that were not stale."""
+    stands = {each["id"]: each for each in lessons if each["effect"]["outcome"] != "stale"}
     return {id: lesson["label"] for id, lesson in stands.items() if lesson["label"] is not None}
 
 

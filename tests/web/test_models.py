@@ -1,7 +1,6 @@
-"""`serve` on other kinds of model: with a real encoder, and on the first release's format."""
+"""`serve` with a real encoder."""
 
 import pytest
-from tests.support.released import unpack_first_release
 
 from tests.support.cluster import Cluster
 from tests.support.site import Site
@@ -31,29 +30,3 @@ def test_with_an_encoder_http_and_kafka_give_the_same_prediction(bootstrap_serve
         site.teach(LESSONS)
         assert assert_both_answer_alike(site, "m")[:2] == ["billing", "shipping"]
         until(lambda: site.queued().get("m-1", {}).get("label") == "shipping", "the queue")
-
-
-def test_it_works_beside_a_released_worker_and_through_an_upgrade(
-    bootstrap_servers, name, tmp_path, cache
-):
-    site = Site(Cluster(bootstrap_servers), name, tmp_path)
-    ours = site.service.environment
-    released = unpack_first_release(cache.mkdir("first-release-web"))
-    site.service.environment = ours | {"PYTHONPATH": str(released)}
-    try:
-        old = site.service.start().ready()
-        site.service.environment = ours
-        site.start_server()
-        site.teach(LESSONS)
-        site.enqueue({"id": "m1", "text": "charged twice"})
-        site.post("feedback", [{"id": "m1", "label": "wrong"}, {"id": "m1", "label": "billing"}])
-        until(lambda: site.examples() == {"billing": 5, "shipping": 4}, "the correction")
-
-        old.stop()
-        site.service.start(directory=old.directory).ready()
-        assert_both_answer_alike(site, "before")
-        site.service.command("upgrade")
-        site.teach([("where is the courier", "shipping")])
-        assert_both_answer_alike(site, "after")
-    finally:
-        site.close()

@@ -56,7 +56,7 @@ class Request(Stored, tag="request"):
 
     id: str = ""
     retraction: Retraction | None = None
-    model_choices: dict[str, Any] = {}
+    model_choices: dict[str, Any] = msgspec.field(default_factory=dict)
     undoes_retraction: bool = False
     rename: Rename | None = None
     reinstates: str | None = None  # a retired class

@@ -94,9 +94,7 @@ class ModelState:
         new = [lesson for lesson in lessons if lesson.sequence > self.sequence]
         if self.ledger is None:
             for lesson in new:
-                assert lesson.effect, (
-                    "only a generation's copies have none, and a replay reads those"
-                )
+                assert lesson.effect, "a generation's copies are read only with a ledger"
                 self._enact(renamed(lesson, self.spec.renames), lesson.effect)
             return
         with self.ledger.batch({lesson.id for lesson in new}) as batch:

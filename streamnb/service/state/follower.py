@@ -5,6 +5,7 @@ no ledger and starts from a snapshot.
 """
 
 import logging
+import math
 from contextlib import ExitStack, closing
 
 from streamnb.engine.log import batches
@@ -24,6 +25,10 @@ from streamnb.service.state.replica import Phase, Replica
 from streamnb.service.timing import Every
 from streamnb.wire import Record
 
+# More than the learner writes in a step, so that a busy worker does not fall behind it.
+_BYTES_A_STEP = 16 * 1024 * 1024
+# Less while a stand-in is serving, because predictions wait for each step.
+_BYTES_BETWEEN_PREDICTIONS = 2 * 1024 * 1024
 _WAIT_FOR_STAND_IN = 0.02
 
 log = logging.getLogger(__name__)
@@ -155,6 +160,11 @@ class Follower(Replica):
             f"the checkpoint in {self._context.directory.path} {cause}; check --bootstrap-servers "
             "and --name, or use an empty --state-dir"
         )
+
+    def _bytes_a_step(self) -> float:
+        if self.phase is Phase.SCANNING:
+            return math.inf
+        return _BYTES_BETWEEN_PREDICTIONS if self.serving and self.is_replaying else _BYTES_A_STEP
 
     def _read(self, record: Record) -> None:
         if self._is_learner and self.state:

@@ -3,14 +3,13 @@
     with a ledger:  SCANNING ──────────► CATCHING_UP ──► FOLLOWING
     with none:      AWAITING_SNAPSHOT ─► CATCHING_UP ──► FOLLOWING
 
-A new spec sends it back to the left, and its last whole model goes on serving. With a ledger it then
-replays the log. With none it relies on the effect that is logged with each lesson. Those hold for
-one spec, so it must wait for the learner's snapshot of the new one.
+A new spec sends it back to the left, and its last whole model goes on serving. With a ledger it
+then replays the log. With none it relies on the effect that is logged with each lesson. Those hold
+for one spec, so it must wait for the learner's snapshot of the new one.
 """
 
 import enum
 import logging
-import math
 from contextlib import AbstractContextManager, closing, nullcontext
 
 from streamnb.engine.log import batches
@@ -26,10 +25,7 @@ from streamnb.service.timing import Clock
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.wire import Record
 
-# More than the learner writes in a step, so that a busy worker does not fall behind it.
-_BYTES_A_STEP = 16 * 1024 * 1024
-# Less while an older model is serving, because predictions wait for each step.
-_BYTES_BETWEEN_PREDICTIONS = 2 * 1024 * 1024
+_BYTES_A_STEP = 4 * 1024 * 1024
 # After a snapshot, a model that is still behind after this long is better than none.
 _SECONDS_TO_CATCH_UP = 2.0
 
@@ -118,15 +114,15 @@ class Replica:
 
     def _read_some(self, timeout: float) -> bool:
         self._feed.fill(timeout, self._clock())
-        limit: float = _BYTES_A_STEP if self.state else math.inf
-        if self.phase is Phase.CATCHING_UP and self.serving:
-            limit = _BYTES_BETWEEN_PREDICTIONS
         has_read = False
-        for record in self._feed.take_stored(limit):
+        for record in self._feed.take_stored(self._bytes_a_step()):
             has_read = True
             if self.phase is not Phase.AWAITING_SNAPSHOT:
                 self._read(record)
         return has_read
+
+    def _bytes_a_step(self) -> float:
+        return _BYTES_A_STEP
 
     def _read(self, record: Record) -> None:
         key = batches.log_key(record)

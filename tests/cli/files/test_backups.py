@@ -74,9 +74,8 @@ def restored(new_world, on):
     return make
 
 
-@pytest.mark.parametrize("format_1", [False, True])
-def test_a_restored_name_answers_as_the_first_did_and_goes_on(taught, restored, on, format_1):
-    first = taught(format_1=format_1, half_life=500)
+def test_a_restored_name_answers_as_the_first_did_and_goes_on(taught, restored, on):
+    first = taught(half_life=500)
     play(first, 40, shift=1, source="careless")
     first.relearn(retraction=Retraction("careless"))
     for shift in (0, 0, 0, 0, 2, 2):
@@ -88,7 +87,6 @@ def test_a_restored_name_answers_as_the_first_did_and_goes_on(taught, restored, 
     expected = answers(first)
     assert answers(second) == expected
     assert_same(map(load("b.snb").predict_proba_one, PROBES), expected)
-    assert second.history().spec.rule == first.history().spec.rule
     for world in (first, second):
         world.feedback("m0", "other")
         world.feedback("m1", None)
@@ -116,17 +114,6 @@ def test_erasures_blocks_renames_and_thresholds_hold_on(taught, restored, on, ex
     assert second.labels() == first.labels() | {"renamed": "talk"}
     on(second, "backup", "again.snb")
     assert_same(map(load("again.snb").predict_proba_one, PROBES), answers(second))
-
-
-def test_a_backup_of_rule_1_refuses_lists_until_it_is_upgraded(taught, restored, on):
-    world = restored(taught(format_1=True))
-    listed = {"text": "a", "label": "chat", "features": {"tags": ["vip", "eu"]}}
-    world.send(world.topics.messages, listed)
-    world.run()
-    assert on(world, "upgrade").status == 0
-    world.send(world.topics.messages, listed)
-    world.run()
-    assert world.reasons() == ["invalid_features"] and len(world.labels()) == 61
 
 
 def test_the_encoder_goes_with_the_model(taught, restored, streamnb, synonym_encoders):

@@ -5,16 +5,18 @@ what users have stored.
 """
 
 import base64
+import io
 import json
 import shutil
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
 from streamnb.admin import training
+from streamnb.cli.main import cli
 from streamnb.engine.log.seen import Erasure
 from streamnb.engine.log.spec import EncoderSpec, Rename, Retraction
 from streamnb.engine.records.examples import Example
@@ -42,6 +44,16 @@ def probe(world):
         world.message(f"probe-{number}", text)
     world.run()
     return world.predictions()[before:]
+
+
+def command(world, *arguments):
+    """What a command prints, on the world's cluster."""
+    with (
+        mock.patch("streamnb.transport.clients.connect", lambda _: world.cluster.connect()),
+        redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)) as printed,
+    ):
+        world.command(lambda *_: cli.main(list(map(str, arguments)), standalone_mode=False))
+    return printed.buffer.getvalue().decode()
 
 
 def load(world, folder):
@@ -132,6 +144,8 @@ def write(folder):
             },
         }
         (folder / "topics.json").write_text(json.dumps(stored) + "\n")
+        (folder / "export.jsonl").write_text(command(world, "export"), encoding="utf-8")
+        command(world, "backup", folder / "backup.snb")
         worker.start()
         world.run(12)
         answers = json.dumps(probe(world), ensure_ascii=False, indent=1)

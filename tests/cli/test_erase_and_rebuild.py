@@ -1,4 +1,4 @@
-"""`erase`, `upgrade` and `rebuild --encoder`, beside simulated workers."""
+"""`erase` and `rebuild --encoder`, beside simulated workers."""
 
 import re
 import time
@@ -77,33 +77,6 @@ def test_erase_refuses_conditions_that_are_missing_empty_or_too_long(streamnb, f
 
 
 @pytest.mark.usefixtures("synonym_encoders")
-def test_what_needs_format_2_names_upgrade_and_works_after_it(start):
-    world, run = start(format_1=True)
-    commands = ("erase", "--id", "theirs"), ("rebuild", "--encoder", "hub/one")
-    for command in commands:
-        result = run(*command)
-        assert result.status == 1 and "run `streamnb upgrade`" in result.err
-
-    dry_run = run("upgrade", "--dry-run").out
-    assert "with the change" in dry_run and "Would upgrade" in dry_run
-    assert world.history().spec.format == 1
-    assert "from format 1 and rule 1 to format 2 and rule 2" in run("upgrade").out
-    assert "already on format 2" in run("upgrade").out
-
-    assert [run(*command).status for command in commands] == [0, 0]
-    assert [bool(lesson.vector) for lesson in lessons_of(world)] == [True] * 20
-
-
-def test_upgrade_is_refused_while_no_worker_runs(start):
-    world, run = start(format_1=True)
-    world.learner.stop()
-    world.skip(60)
-    assert "would be refused now" in run("upgrade", "--dry-run").err
-    result = run("upgrade")
-    assert result.status == 1 and "no worker of streamnb is running" in result.err
-
-
-@pytest.mark.usefixtures("synonym_encoders")
 def test_rebuild_adds_an_encoder_once(start):
     world, run = start()
     assert "with the change" in run("rebuild", "--encoder", "hub/one", "--dry-run").out
@@ -111,6 +84,7 @@ def test_rebuild_adds_an_encoder_once(start):
     assert world.history().spec.encoder is None
 
     assert "Its encoder is hub/one" in run("rebuild", "--encoder", "hub/one").out
+    assert [bool(lesson.vector) for lesson in lessons_of(world)] == [True] * 21
     result = run("rebuild", "--encoder", "hub/two")
     assert result.status == 1 and "gives other vectors" in result.err
 
