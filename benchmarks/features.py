@@ -1,4 +1,4 @@
-"""How each learning rule does on numbers, and on spam whose words are disguised.
+"""How the model does on numbers, and on spam whose words are disguised.
 
 Run as `python -m benchmarks.features`.
 """
@@ -13,12 +13,12 @@ from river import datasets as river_datasets
 from benchmarks import datasets
 from benchmarks.datasets import Rows
 from benchmarks.measures import print_table
-from streamnb.model.rules import new_model
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
 
 Table = Iterable[tuple[dict, object]]
 
-RULES = range(1, NEWEST_RULE + 1)
 LEARNT_MESSAGES = 4_500
 _CYRILLIC = str.maketrans("aceopxyACEOPXBHKMT", "асеорхуАСЕОРХВНКМТ")
 
@@ -53,42 +53,37 @@ TABLES: dict[str, Callable[[], Table]] = {
 }
 
 
-def accuracy_on(table: Table, rule: int) -> float:
+def accuracy_on(table: Table) -> float:
     """Test-then-train, in per cent, with each number spelled as a file would spell it."""
-    model, hits = new_model(rule, ModelSettings()), []
+    model, hits = NaiveBayes(ModelSettings()), []
     for numbers, label in table:
         attributes = {name: str(number) for name, number in numbers.items()}
-        hits.append(str(label) in model.predict("", attributes, 1)[0])
-        model.learn("", attributes, str(label))
+        hits.append(str(label) in model.predict(extract("", attributes), 1).probabilities)
+        model.learn(extract("", attributes), str(label))
     return 100 * sum(hits) / len(hits)
 
 
-def spam_caught(rows: Rows, rule: int) -> dict[str, int]:
+def spam_caught(rows: Rows) -> dict[str, int]:
     """Learn plain messages, then disguise the spam among the rest."""
-    model = new_model(rule, ModelSettings())
+    model = NaiveBayes(ModelSettings())
     for text, label in rows[:LEARNT_MESSAGES]:
-        model.learn(text, None, label)
+        model.learn(extract(text), label)
     spam = [text for text, label in rows[LEARNT_MESSAGES:] if label == "spam"]
 
     def caught(disguise: Callable[[str], str]) -> int:
-        return sum("spam" in model.predict(disguise(text), None, 1)[0] for text in spam)
+        return sum(
+            "spam" in model.predict(extract(disguise(text)), 1).probabilities for text in spam
+        )
 
     return {"of": len(spam)} | {name: caught(disguise) for name, disguise in DISGUISES.items()}
 
 
 def main() -> None:
     arguments = datasets.parse_with_data(argparse.ArgumentParser(description=__doc__))
-    print_table(
-        "Accuracy on numbers, %",
-        ["rule", *TABLES],
-        ([rule, *(f"{accuracy_on(t(), rule):.1f}" for t in TABLES.values())] for rule in RULES),
-    )
-    rows = datasets.load(arguments.data, "sms_spam")
-    print_table(
-        "Spam caught, by its disguise",
-        ["rule", "of", *DISGUISES],
-        ([rule, *spam_caught(rows, rule).values()] for rule in RULES),
-    )
+    scores = [f"{accuracy_on(table()):.1f}" for table in TABLES.values()]
+    print_table("Accuracy on numbers, %", list(TABLES), [scores])
+    caught = spam_caught(datasets.load(arguments.data, "sms_spam"))
+    print_table("Spam caught, by its disguise", list(caught), [list(caught.values())])
 
 
 if __name__ == "__main__":

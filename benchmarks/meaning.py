@@ -16,8 +16,9 @@ from benchmarks.datasets import Rows
 from benchmarks.encoder_peers import PEERS
 from benchmarks.measures import Answer, accuracy, calibration_error, print_table
 from streamnb.model.encoder import Encoder
-from streamnb.model.rules import new_model
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 ENGLISH = tuple(name for name in datasets.SETS if name not in datasets.WITHOUT_SPACES)
@@ -42,12 +43,13 @@ def encoded(encoder: Encoder, name: str, rows: Rows, cache: Path | None) -> np.n
 
 
 def ours(rows: Rows, vectors: np.ndarray | None) -> list[Answer]:
-    model, answers = new_model(NEWEST_RULE, ModelSettings()), []
+    model, answers = NaiveBayes(ModelSettings()), []
     for row, (text, label) in enumerate(rows):
         vector = vectors[row].tobytes() if vectors is not None and vectors[row].any() else None
-        best = model.predict(text, None, 1, vector)[0]
-        answers.append(Answer(*next(iter(best.items()), (None, 0.0))))
-        model.learn(text, None, label, vector)
+        features = extract(text, None, vector)
+        answer = model.predict(features, 1)
+        answers.append(Answer(answer.label, answer.confidence))
+        model.learn(features, label)
     return answers
 
 

@@ -10,8 +10,9 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.measures import print_table
-from streamnb.model.rules import new_model, warm_up
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes, warm_up
+from streamnb.model.settings import ModelSettings
 
 STRETCH = 50_000
 
@@ -24,16 +25,16 @@ def generated(chance: random.Random, classes: int) -> tuple[str, str]:
 
 
 def stretches(messages: int, classes: int) -> Iterator[list[object]]:
-    model, chance = new_model(NEWEST_RULE, ModelSettings()), random.Random(0)
-    warm_up(NEWEST_RULE)
+    model, chance = NaiveBayes(ModelSettings()), random.Random(0)
+    warm_up()
     for done in range(STRETCH, messages + 1, STRETCH):
         rows = [generated(chance, classes) for _ in range(STRETCH)]
         longest = 0.0
         start = previous = time.process_time()
         for text, label in rows:
             evictions = model.evictions
-            model.predict(text, None, 5)
-            model.learn(text, None, label)
+            model.predict(extract(text), 5)
+            model.learn(extract(text), label)
             now = time.process_time()
             if model.evictions > evictions:
                 longest = max(longest, now - previous)

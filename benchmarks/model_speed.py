@@ -12,20 +12,21 @@ from benchmarks import datasets, peers
 from benchmarks.measures import print_table
 from streamnb import AdaptiveNB
 from streamnb.engine.settings import EngineSettings
-from streamnb.model.rules import new_model
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
 
 
 class AsInTheService:
     def __init__(self, name: str, rows: datasets.Rows):
-        self._model = new_model(NEWEST_RULE, ModelSettings())
+        self._model = NaiveBayes(ModelSettings())
         self._top = EngineSettings().top_classes
 
     def predict(self, text: str) -> dict[str, float]:
-        return self._model.predict(text, None, self._top)[0]
+        return self._model.predict(extract(text), self._top).probabilities
 
     def learn(self, text: str, label: str) -> None:
-        self._model.learn(text, None, label)
+        self._model.learn(extract(text), label)
 
 
 def as_a_river_classifier(name: str, rows: datasets.Rows) -> peers.River:

@@ -1,129 +1,119 @@
-"""Rule 1's two models in plain Python, for reading. The compiled ones must agree with these.
+"""The two models in plain Python, worked out afresh from the list of lessons each time.
 
-There is no eviction here, and features are tuples rather than hashes.
+The folding of text and attributes is the product's own, and has its own tests. There is no
+eviction here, and features are tuples rather than hashes.
 """
 
 import math
-import re
-import unicodedata
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
-SYLLABLE = re.compile("[\u3005-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff]")
-INVISIBLE = re.compile("[\xad\u200c\u200d\u2060\ufeff\ufe00-\ufe0f]")
+from streamnb.model.features.attributes import fold_attributes, is_band
+from streamnb.model.features.spelling import fold
+from tests.model.reference_meaning import ReferenceMeaning
+from tests.model.reference_tokens import folded_features
+
+FIRST_WEIGHTS = [-1, 1.8, 0.4, 0, 0, 0, 1, 1, 1, 0.25, 1, 1.5]
 
 
-def type_of(character):
-    """L letter, N digit, M mark, I invisible, P punctuation, S symbol, C syllable, U unspaced."""
-    category = unicodedata.category(character)[0]
-    if INVISIBLE.match(character):
-        return "I"
-    if "\U0001f300" <= character < "\U0001fb00":
-        return "S"
-    if character >= "\U00020000":
-        return "C" if character < "\U00040000" else "I"
-    if category in "LM" and SYLLABLE.match(character):
-        return "C"
-    if category in "LM" and UNSPACED.match(character):
-        return "U"
-    return category if category in "LNMPS" else " "
+@dataclass
+class Lesson:
+    label: str
+    words: Counter
+    pairs: list
+    weight: float
+    vector: bytes | None = None
+    vector_weight: float = 0.0
+    left: float = 1.0  # of its weight, after fading
 
 
-def text_features(text, rich):
-    found, _ = folded_features(unicodedata.normalize("NFKC", text).casefold(), rich)
-    return Counter(set(found) if rich else found)
-
-
-def folded_features(text, rich, short_prefixes=False):
-    """The features in order, and for each pair whether it first came as two separate words."""
-    types = "".join(map(type_of, text))
-    tokens = list(re.finditer("[LN][LNMI]*|U+|[CS]" + ("|P" if rich else ""), types))
-    found, spaced, last, before_last = [], {}, None, None
-    for token in tokens:
-        word = text[token.start() : token.end()]
-        if token[0][0] == "U":
-            found += [("three", word[i : i + 3]) for i in range(max(1, len(word) - 2))]
-            found += [("five", word[i : i + 5]) for i in range(len(word) - 4) if rich]
-            last = None
-            continue
-        word = "".join(character for character in word if type_of(character) != "I")
-        found.append(("word", word))
-        if last and (rich or types[: token.end()].endswith("CC")):
-            found.append(("pair", last, word))
-            spaced.setdefault(found[-1], not types[: token.end()].endswith("CC"))
-        if rich:
-            if digits := token[0].count("N"):
-                found.append(("shape", min(digits, 12), digits < len(word)))
-            elif len(word) >= 4:
-                found.append(("prefix", word[:4]))
-            if short_prefixes and not digits and len(word) >= 3:
-                found.append(("short prefix", word[:3]))
-            if token is tokens[0]:
-                found.append(("first", word))
-            if types[: token.end()].endswith("CCC"):
-                found.append(("triple", before_last, last, word))
-        before_last, last = last, word
-    if rich and last:
-        found.append(("last", last))
-    if rich and tokens:
-        size = len(text.encode("utf-8", "surrogatepass"))
-        found.append(("length", (size**2).bit_length() - 1))
-    return found, spaced
+def softmax(scores):
+    odds = {label: math.exp(score - max(scores.values())) for label, score in scores.items()}
+    return {label: value / sum(odds.values()) for label, value in odds.items()}
 
 
 class Textbook:
     rich = False
 
     def __init__(self, alpha):
-        self.alpha = alpha
-        self.examples, self.prior = Counter(), Counter()
-        self.words = defaultdict(Counter)  # feature, class
-        self.values = defaultdict(lambda: defaultdict(Counter))  # attribute, value, class
+        self.alpha, self.lessons = alpha, []
 
-    def learn(self, text, attributes, label, weight=1.0):
-        self.examples[label] += 1
-        self.prior[label] += 1
-        for feature, times in text_features(text, self.rich).items():
-            self.words[feature][label] += weight * times
-        for name, value in attributes.items():
-            self.values[name][value][label] += weight
+    def read(self, text, attributes):
+        """How often each text feature occurs, its weight, and the attributes' names and values."""
+        data, disguised = fold(text)
+        found, spaced = folded_features(data.decode("utf-8", "surrogatepass"), self.rich)
+        found += [("disguise",)] * (disguised and self.rich)
+        weights = {
+            f: 0.75 if spaced.get(f) else 0.5 if f[0] == "short prefix" else 1 for f in found
+        }
+        pairs = [pair for pair in fold_attributes(attributes) if self.rich or not is_band(pair[0])]
+        return Counter(found), weights, pairs
+
+    def count(self):
+        self.prior, self.totals, self.words = Counter(), Counter(), defaultdict(Counter)
+        self.values = defaultdict(lambda: defaultdict(Counter))  # attribute, value, class
+        for lesson in self.lessons:
+            self.prior[lesson.label] += lesson.left
+            for feature, times in lesson.words.items():
+                amount = lesson.weight * lesson.left * (1 if self.rich else times)
+                self.words[feature][lesson.label] += amount
+                self.totals[lesson.label] += amount
+            for name, value in lesson.pairs:
+                self.values[name][value][lesson.label] += lesson.weight * lesson.left
+
+    def known(self, pairs):
+        return [(name, value) for name, value in pairs if value in self.values.get(name, ())]
+
+    def log_value(self, name, value, label):
+        values = self.values[name]
+        having = sum(counts[label] for counts in values.values())
+        return math.log((values[value][label] + self.alpha) / (having + self.alpha * len(values)))
+
+    def predict(self, text, attributes, vector):
+        self.count()
+        words, _, pairs = self.read(text, attributes)
+        scores = {}
+        for label, prior in self.prior.items():
+            scores[label] = math.log(prior)
+            for feature in words.keys() & self.words.keys():
+                smoothed = self.words[feature][label] + self.alpha
+                total = self.totals[label] + self.alpha * len(self.words)
+                scores[label] += words[feature] * math.log(smoothed / total)
+            scores[label] += sum(self.log_value(*pair, label) for pair in self.known(pairs))
+        return softmax(scores)
+
+    def learn(self, text, attributes, label, vector):
+        words, _, pairs = self.read(text, attributes)
+        self.lessons.append(Lesson(label, words, pairs, 1.0))
+
+    def unlearn(self, index):
+        return self.lessons.pop(index)
 
     def fade(self, factor):
-        values = (counts for attribute in self.values.values() for counts in attribute.values())
-        for counts in (self.prior, *self.words.values(), *values):
-            for label in counts:
-                counts[label] *= factor
+        for lesson in self.lessons:
+            lesson.left *= factor
 
-    def total(self, label):
-        return sum(counts[label] for counts in self.words.values())
+    def start_afresh(self):
+        pass
 
-    def log_word(self, feature, label):
-        denominator = self.total(label) + self.alpha * len(self.words)
-        return math.log((self.words[feature][label] + self.alpha) / denominator)
 
-    def known_values(self, attributes):
-        return {n: value for n, value in attributes.items() if value in self.values.get(n, ())}
+class Mix:
+    def __init__(self, size):
+        self.weights, self.curvature = np.array(FIRST_WEIGHTS[:size]), np.eye(size)
 
-    def log_attributes(self, attributes, label):
-        result = 0.0
-        for name, value in self.known_values(attributes).items():
-            values = self.values[name]
-            having = sum(counts[label] for counts in values.values())
-            smoothed = values[value][label] + self.alpha
-            result += math.log(smoothed / (having + self.alpha * len(values)))
-        return result
+    def probabilities(self, terms, fixed):
+        return softmax({label: self.weights @ terms[label] + fixed[label] for label in terms})
 
-    def score(self, text, attributes, label):
-        found = text_features(text, self.rich)
-        words = sum(found[f] * self.log_word(f, label) for f in found if f in self.words)
-        return math.log(self.prior[label]) + words + self.log_attributes(attributes, label)
-
-    def predict(self, text, attributes):
-        scores = {label: self.score(text, attributes, label) for label in self.examples}
-        odds = {label: math.exp(score - max(scores.values())) for label, score in scores.items()}
-        return {label: value / sum(odds.values()) for label, value in odds.items()}
+    def fit(self, terms, fixed, truth):
+        probabilities = self.probabilities(terms, fixed)
+        mean = sum(probabilities[label] * terms[label] for label in terms)
+        self.curvature = 0.9995 * self.curvature + 0.0005 * np.eye(len(mean))
+        for label in terms:
+            if (share := probabilities[label] + (label == truth)) > 1e-3:
+                self.curvature += share / 2 * np.outer(terms[label] - mean, terms[label] - mean)
+        self.weights = self.weights + np.linalg.solve(self.curvature, terms[truth] - mean)
 
 
 class Adaptive(Textbook):
@@ -131,56 +121,131 @@ class Adaptive(Textbook):
 
     def __init__(self, alpha):
         super().__init__(alpha)
-        self.reset_mix()
+        self.meaning = ReferenceMeaning()
+        self.start_afresh()
 
-    def reset_mix(self):
-        self.weights = np.array([0.5, 1, 1, 1, 0, 0, 0])
-        self.curvature = 2 * np.eye(7)
+    def start_afresh(self):
+        self.counts_alone, self.with_vector = Mix(10), Mix(12)
+        self.runs = defaultdict(Counter)
 
-    def terms(self, text, attributes, label):
-        """The seven terms that are mixed, and the share of the log prior that is not."""
-        found = text_features(text, rich=True)
-        known = [feature for feature in found if feature in self.words]
-        if [feature[0] for feature in known] == ["length"]:
+    def terms(self, text, attributes):
+        """For each class, the ten terms of the counts, and the part of the prior not fitted."""
+        self.count()
+        words, weights, pairs = self.read(text, attributes)
+        known = [feature for feature in words if feature in self.words]
+        if {feature[0] for feature in known} <= {"length", "disguise"}:
             known = []
-        alpha, own = self.alpha, self.total(label)
-        others = sum(map(self.total, self.examples)) - own
-        evidence, all_say = np.zeros(5), 0.0
+        mean = self.totals.total() / max(1, len(self.prior))
+        balance = {c: math.sqrt((mean + 200) / (self.totals[c] + 200)) for c in self.prior}
+        totals = {c: self.totals[c] * balance[c] for c in self.prior}
+        alpha, smoothing = self.alpha, self.alpha * len(self.words)
+        evidence, all_say = {label: np.zeros(6) for label in self.prior}, 0.0
         for feature in known:
-            count, total = self.words[feature][label], self.words[feature].total()
-            say = sum((n / total) ** 2 for n in self.words[feature].values()) * (1 + total) ** 0.25
-            all_say += say
-            complement = (total - count + alpha) / (others + alpha * len(self.words))
-            evidence += say * np.array(
-                [
-                    self.log_word(feature, label),
-                    -math.log(complement),
-                    count / (total + alpha),
-                    count / math.sqrt(total + alpha),
-                    0.2 * math.log(own + 1),
-                ]
+            counts = {c: self.words[feature][c] * balance[c] for c in self.prior}
+            total, weight = (
+                sum(counts.values()),
+                weights[feature] * (1 + math.log(words[feature]) / 4),
             )
-        evidence /= math.sqrt(max(all_say, 1))
-        recognised = len(known) + 2 * len(self.known_values(attributes))
-        strange = (1 - recognised / max(1, len(found) + 2 * len(attributes))) ** 2
-        prior = math.log(self.prior[label] + 1)
-        terms = [(1 - strange) * prior, self.log_attributes(attributes, label), *evidence]
-        return np.array(terms), strange * prior
+            purity = sum(n * n for n in counts.values()) / (total * (total + 0.5))
+            say = weight * purity * (1 + total) ** 0.25
+            all_say += say
+            for label, count in counts.items():
+                others = sum(totals.values()) - totals[label]
+                evidence[label] += [
+                    say * math.log((count + alpha) / (totals[label] + smoothing)),
+                    -say * math.log((total - count + alpha) / (others + smoothing)),
+                    say * count / (total + alpha),
+                    say * count / math.sqrt(total + alpha),
+                    say * 0.2 * math.log(totals[label] + 1),
+                    weight * 0.3 * math.sqrt(count / (self.prior[label] * balance[label] + 2)),
+                ]
+        of_text, of_values = sum(map(weights.get, known)), size_of(self.known(pairs))
+        strange = (1 - (of_text + of_values) / (sum(weights.values()) + size_of(pairs) or 1)) ** 2
+        terms, fixed = {}, {}
+        for label in self.prior:
+            log_prior, logs = math.log(self.prior[label] + 1), [0.0, 0.0]
+            fitted = (1 - strange) * log_prior / (of_text + of_values or 1)
+            for name, value in self.known(pairs):
+                logs[is_band(name)] += self.log_value(name, value, label)
+            shrunk = evidence[label] / math.sqrt(max(all_say, 1))
+            terms[label] = np.array([of_text * fitted, *shrunk, of_values * fitted, *logs])
+            fixed[label] = strange * log_prior
+        return terms, fixed
 
-    def score(self, text, attributes, label):
-        terms, unmixed = self.terms(text, attributes, label)
-        return self.weights @ terms + unmixed
+    def with_meaning(self, terms, vector):
+        meaning = self.meaning.terms(vector) if vector else {}
+        return meaning and {c: np.r_[terms[c], meaning.get(c, [0, 0])] for c in terms}
 
-    def learn(self, text, attributes, label):
-        probabilities = self.predict(text, attributes)
-        if label in probabilities:
-            terms = {name: self.terms(text, attributes, name)[0] for name in probabilities}
-            mean = sum(probabilities[name] * terms[name] for name in terms)
-            self.curvature = 0.9995 * self.curvature + 0.0005 * 2 * np.eye(7)
-            for name in terms:
-                if (share := probabilities[name] + (name == label)) > 1e-3:
-                    self.curvature += share / 2 * np.outer(terms[name] - mean, terms[name] - mean)
-            self.weights = self.weights + np.linalg.solve(self.curvature, terms[label] - mean)
-        size = len(text_features(text, rich=True)) + 2 * len(attributes)
-        surprise = 1 - 0.93 * probabilities.get(label, 0.0)
-        super().learn(text, attributes, label, surprise * math.sqrt(40 / (size + 1)))
+    def predict(self, text, attributes, vector):
+        terms, fixed = self.terms(text, attributes)
+        longer = self.with_meaning(terms, vector)
+        mix, terms = (self.with_vector, longer) if longer else (self.counts_alone, terms)
+        sums = {label: mix.weights @ terms[label] + fixed[label] for label in terms}
+        examples = Counter(lesson.label for lesson in self.lessons)
+        rival = max((c for c in sums if examples[c] >= 5), key=sums.get, default=None)
+        shares = sum(each[3] for each in terms.values())
+        if rival is not None and terms[rival][3] > shares / 2:
+            for new in [c for c in sums if examples[c] < 5 and 5 * examples[c] <= examples[rival]]:
+                odds = (terms[new][3] + 0.01 * shares) / terms[rival][3]
+                beside_text = mix.weights[7:] @ (terms[new] - terms[rival])[7:]
+                sums[new] = min(sums[new], sums[rival] + math.log(odds) + beside_text)
+        return softmax(sums)
+
+    def learn(self, text, attributes, label, vector):
+        terms, fixed = self.terms(text, attributes)
+        doubt = 1 - self.counts_alone.probabilities(terms, fixed).get(label, 0.0)
+        vector_weight = 1.0
+        if not self.note_label(label) and label in terms:
+            self.counts_alone.fit(terms, fixed, label)
+            if longer := self.with_meaning(terms, vector):
+                vector_weight -= 0.7 * self.with_vector.probabilities(longer, fixed)[label]
+                self.with_vector.fit(longer, fixed, label)
+        words, weights, pairs = self.read(text, attributes)
+        size = (
+            sum(weights.values()) + size_of(pairs) + size_of({name: 0 for name, _ in pairs}.items())
+        )
+        weight = self.steady(label, 0.07 + 0.93 * math.sqrt(doubt)) * math.sqrt(40 / (size + 1))
+        self.lessons.append(Lesson(label, words, pairs, weight, vector, vector_weight))
+        if vector:
+            self.meaning.learn(vector, label, vector_weight)
+
+    def note_label(self, truth):
+        """Whether any class is in a run."""
+        lately = sum(run["recent"] for run in self.runs.values())
+        usual = max(
+            (self.prior[truth] + 1) / (self.prior.total() + 2),
+            (self.runs[truth]["recent"] + 1) / (lately + 2),
+        )
+        for label, run in self.runs.items():
+            ratio = (1 - (1 - usual) / 8) / usual if label == truth else 1 / 8
+            run["evidence"] = min(12, max(0, run["evidence"] + min(4, math.log(ratio))))
+            run["recent"] = 0.9995 * run["recent"] + (label == truth)
+        return any(run["evidence"] > 7.5 for run in self.runs.values())
+
+    def steady(self, truth, surprise):
+        run, everyone = self.runs[truth], sum(self.runs.values(), Counter())
+        if truth not in self.prior:
+            return surprise
+        if len(self.prior) > 1 and run["evidence"] <= 7.5:
+            run.update(mixed=1, surprise=surprise)
+            return surprise
+        run["in_runs"] += 1
+        overall = (everyone["surprise"] + 0.8 * 100) / (everyone["mixed"] + 100)
+        usual = (run["surprise"] + 20 * overall) / (run["mixed"] + 20)
+        share = run["in_runs"] / (run["in_runs"] + run["mixed"])
+        return share * usual + (1 - share) * surprise
+
+    def unlearn(self, index):
+        lesson = super().unlearn(index)
+        if lesson.vector:
+            self.meaning.unlearn(lesson.vector, lesson.label, lesson.vector_weight * lesson.left)
+        if all(other.label != lesson.label for other in self.lessons):
+            self.runs.pop(lesson.label, None)
+
+    def fade(self, factor):
+        super().fade(factor)
+        self.meaning.scale(factor)
+
+
+def size_of(pairs):
+    return sum(1 / 7 if is_band(name) else 1 for name, _ in pairs)

@@ -3,11 +3,11 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from streamnb.model.rules import new_model
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
 
-# A kind with no number follows the newest rule.
-KINDS = ["textbook", "adaptive", "textbook 1", "adaptive 1"]
+KINDS = ["textbook", "adaptive"]
 PIECES = [
     *["a", "win", "Winner", "winning", "prize", "ＰＲＩＺＥ", "café", "cafe\u0301", "Straße"],
     *["42", "b4", "0800123", "!", "?", "£", "😡", "❤\ufe0f", "ze\u200dro", " ", " ", " ", "\n"],
@@ -19,7 +19,7 @@ attributes = st.dictionaries(st.sampled_from(["plan", "os", ""]), st.sampled_fro
 labels = st.sampled_from(["ham", "spam", "账单", "other"])
 lessons = st.tuples(texts, attributes, labels)
 
-# What only rule 2 takes or tells apart.
+# With numbers, lists, disguises and vectors.
 values = st.sampled_from(["a", " A", "b", "", "150", "150.0", "151", "-3", "0"])
 rich_attributes = st.dictionaries(
     st.sampled_from(["plan", "size", ""]), values | st.lists(values, max_size=3)
@@ -33,17 +33,25 @@ vectors = st.none() | st.sampled_from(
 rich_lessons = st.tuples(rich_texts, rich_attributes, labels, vectors)
 
 
+def learn(model, text, attributes, label, vector=None):
+    return model.learn(extract(text, attributes, vector), label)
+
+
+def unlearn(model, text, attributes, label, receipt, vector=None):
+    model.unlearn(extract(text, attributes, vector), label, receipt)
+
+
 def model_of(kind, learnt=(), **settings):
-    name, _, rule = kind.partition(" ")
-    settings = ModelSettings(model=name, **{"max_features": 10_000, **settings})
-    model = new_model(int(rule or NEWEST_RULE), settings)
+    model = NaiveBayes(ModelSettings(model=kind, **{"max_features": 10_000, **settings}))
     for lesson in learnt:
-        model.learn(*lesson)
+        learn(model, *lesson)
     return model
 
 
 def probabilities(model, text, attributes=None, vector=None):
-    return model.predict(text, attributes, model.settings.max_classes, vector)[0]
+    return model.predict(
+        extract(text, attributes, vector), model.settings.max_classes
+    ).probabilities
 
 
 def state_of(model):

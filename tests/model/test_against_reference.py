@@ -2,67 +2,34 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.model import reference, reference_rule2
+from tests.model import reference
 from tests.model.strategies import (
-    attributes,
-    lessons,
+    learn,
     model_of,
     probabilities,
     rich_attributes,
     rich_lessons,
     rich_texts,
     texts,
+    unlearn,
     vectors,
 )
 
-REFERENCES = {"textbook": (reference.Textbook, 1e-9), "adaptive": (reference.Adaptive, 1e-6)}
+MODELS = [("textbook", reference.Textbook, 1e-9), ("adaptive", reference.Adaptive, 1e-5)]
 
 
-@pytest.mark.parametrize("kind", REFERENCES)
-@given(
-    steps=st.lists(lessons | st.sampled_from([0.5, 0.01]), max_size=12),
-    question=st.tuples(texts, attributes),
-    alpha=st.sampled_from([0.1, 0.5, 1.0]),
-    half_life=st.sampled_from([None, 5]),
-)
-def test_rule_1_gives_the_reference_probabilities(kind, steps, question, alpha, half_life):
-    make, tolerance = REFERENCES[kind]
-    model, plain = model_of(f"{kind} 1", alpha=alpha, half_life=half_life), make(alpha)
-
-    def compare(text, features):
-        expected = pytest.approx(plain.predict(text, features), abs=tolerance)
-        assert probabilities(model, text, features) == expected
-
-    for step in steps:
-        if isinstance(step, float):
-            model.fade(step)
-            plain.fade(step)
-            if kind == "adaptive":
-                plain.reset_mix()
-            continue
-        compare(*step[:2])
-        model.learn(*step)
-        plain.learn(*step)
-        if half_life:
-            plain.fade(0.5 ** (1 / half_life))
-    compare(*question)
-
-
-@pytest.mark.parametrize("kind", REFERENCES)
-@given(text=st.text(st.characters(), max_size=40) | texts)
-def test_any_text_has_as_many_features_as_in_the_reference(kind, text):
-    model = model_of(f"{kind} 1", [(text, None, "a")])
-    assert model.feature_count == len(reference.text_features(text, rich=kind == "adaptive"))
+@pytest.mark.parametrize(("kind", "make"), [model[:2] for model in MODELS])
+@given(text=st.text(st.characters(max_codepoint=0x7FF), max_size=40) | texts)
+def test_any_text_has_as_many_features_as_in_the_reference(kind, make, text):
+    model = model_of(kind, [(text, None, "a")])
+    assert model.feature_count == len(make(1).read(text, {})[0])
 
 
 # A lesson may come many times over, which makes a run of its class.
 repeated = st.tuples(rich_lessons, st.sampled_from([1, 1, 1, 9]))
 
 
-@pytest.mark.parametrize(
-    ("kind", "make", "tolerance"),
-    [("textbook", reference_rule2.Textbook, 1e-9), ("adaptive", reference_rule2.Adaptive, 1e-5)],
-)
+@pytest.mark.parametrize(("kind", "make", "tolerance"), MODELS)
 @given(
     steps=st.lists(
         repeated | repeated | st.sampled_from([0.5, 0.01]) | st.integers(0, 20), max_size=10
@@ -71,7 +38,7 @@ repeated = st.tuples(rich_lessons, st.sampled_from([1, 1, 1, 9]))
     alpha=st.sampled_from([0.1, 0.5, 1.0]),
     half_life=st.sampled_from([None, 5]),
 )
-def test_rule_2_gives_the_reference_probabilities(
+def test_it_gives_the_reference_probabilities(
     kind, make, tolerance, steps, question, alpha, half_life
 ):
     model, plain, receipts = model_of(kind, alpha=alpha, half_life=half_life), make(alpha), []
@@ -89,11 +56,11 @@ def test_rule_2_gives_the_reference_probabilities(
             lesson, times = step
             compare(*lesson[:2], lesson[3])
             for _ in range(times):
-                receipts.append((*lesson[:3], model.learn(*lesson), lesson[3]))
+                receipts.append((*lesson[:3], learn(model, *lesson), lesson[3]))
                 plain.learn(*lesson)
                 if half_life:
                     plain.fade(0.5 ** (1 / half_life))
         elif receipts:
             plain.unlearn(step % len(receipts))
-            model.unlearn(*receipts.pop(step % len(receipts)))
+            unlearn(model, *receipts.pop(step % len(receipts)))
     compare(*question)

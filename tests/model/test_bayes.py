@@ -4,9 +4,11 @@ import random
 import pytest
 
 from streamnb.errors import StreamnbError
+from streamnb.model.features import extract
 from streamnb.model.features.message import MAX_PER_MESSAGE
+from streamnb.model.naive_bayes import Answer, NaiveBayes
 from streamnb.model.settings import ModelSettings
-from tests.model.strategies import KINDS, model_of, probabilities, state_of
+from tests.model.strategies import KINDS, learn, model_of, probabilities, state_of, unlearn
 
 SPAM_AND_HAM = [("win a prize", None, "spam"), ("see you soon", None, "ham")]
 both = pytest.mark.parametrize("kind", KINDS)
@@ -15,9 +17,9 @@ both = pytest.mark.parametrize("kind", KINDS)
 @both
 def test_nothing_learnt_gives_no_answer(kind):
     model = model_of(kind)
-    assert model.predict("hello", None, 5) == ({}, 0, 1.0)
+    assert model.predict(extract("hello"), 5) == Answer({}, None, 0.0, 0, 1.0, False, False)
     assert (model.examples, model.priors, model.telling_words(3)) == ({}, {}, {})
-    assert model.explain("hello", None, 3) == []
+    assert model.explain(extract("hello"), 3) == []
 
 
 @both
@@ -45,53 +47,72 @@ def test_odd_text_gets_an_answer_and_can_be_learnt_and_taken_back(kind, text):
     model = model_of(kind, SPAM_AND_HAM)
     assert sum(probabilities(model, text).values()) == pytest.approx(1)
     features = model.feature_count
-    model.unlearn(text, {text: text}, "new", model.learn(text, {text: text}, "new"))
+    model.unlearn(
+        extract(text, {text: text}), "new", model.learn(extract(text, {text: text}), "new")
+    )
     assert (model.examples, model.feature_count) == ({"ham": 1, "spam": 1}, features)
 
 
 def test_a_huge_message_adds_a_bounded_number_of_features():
     model = model_of("adaptive", max_features=1_000_000)
-    model.learn(" ".join(map(str, range(200_000))), None, "a")
+    model.learn(extract(" ".join(map(str, range(200_000)))), "a")
     assert model.feature_count == MAX_PER_MESSAGE
 
 
 @both
 def test_the_likeliest_come_first_and_equals_by_name(kind):
     model = model_of(kind, [(f"word{name}", None, name) for name in "dbca"])
-    assert list(model.predict("", None, 3)[0]) == ["a", "b", "c"]
-    likeliest, classes, _ = model.predict("wordc", None, 2)
-    assert (list(likeliest), classes) == (["c", "a"], 4)
+    assert list(model.predict(extract(""), 3).probabilities) == ["a", "b", "c"]
+    answer = model.predict(extract("wordc"), 2)
+    assert (list(answer.probabilities), answer.classes) == (["c", "a"], 4)
+    assert (answer.label, answer.confidence) == ("c", answer.probabilities["c"])
 
 
 @both
 def test_the_share_of_unseen_words(kind):
     model = model_of(kind, SPAM_AND_HAM)
-    assert model.predict("win, you lucky devil!", {"new": "value"}, 1)[2] == 0.5
-    assert model.predict("", None, 1)[2] == 0.0
+    assert model.predict(extract("win, you lucky devil!", {"new": "value"}), 1).unseen == 0.5
+    assert model.predict(extract(""), 1).unseen == 0.0
 
 
 @both
 def test_a_class_that_goes_frees_its_place(kind):
     model = model_of(kind, SPAM_AND_HAM[:1], max_classes=2)
-    receipt = model.learn(*SPAM_AND_HAM[1])
+    receipt = learn(model, *SPAM_AND_HAM[1])
     assert model.accepts("ham") and not model.accepts("bill")
     with pytest.raises(StreamnbError, match="max_classes"):
-        model.learn("invoice", None, "bill")
-    model.unlearn(*SPAM_AND_HAM[1], receipt)
+        model.learn(extract("invoice"), "bill")
+    unlearn(model, *SPAM_AND_HAM[1], receipt)
     assert not model.knows("ham")
-    model.learn("invoice", None, "bill")
+    model.learn(extract("invoice"), "bill")
     assert model.examples == {"bill": 1, "spam": 1}
-    assert model.predict("see you soon", None, 1)[2] == 1.0
+    assert model.predict(extract("see you soon"), 1).unseen == 1.0
 
 
 @both
 def test_learning_does_not_reuse_another_messages_features(kind):
     model, features = model_of(kind, SPAM_AND_HAM), {"plan": "free"}
-    model.predict("hello", features, 1)
+    model.predict(extract("hello", features), 1)
     features["plan"] = "paid"
-    model.learn("hello", features, "ham")
+    model.learn(extract("hello", features), "ham")
     expected = model_of(kind, [*SPAM_AND_HAM, ("hello", {"plan": "paid"}, "ham")])
     assert state_of(model) == state_of(expected)
+
+
+def test_a_message_just_predicted_is_not_scored_again_to_learn_it(monkeypatch):
+    model, scored, score = model_of("adaptive", SPAM_AND_HAM), [], NaiveBayes._score
+    monkeypatch.setattr(NaiveBayes, "_score", lambda *given: scored.append(1) or score(*given))
+    model.predict(extract("Hello", {"plan": "free"}), 1)
+    model.learn(extract("hello", {"plan": "free"}), "ham")
+    assert len(scored) == 1
+
+
+def test_one_message_can_be_handed_to_several_models():
+    lesson = "Win £900", {"amount": "150", "plan": "free"}, "spam"
+    features, models = extract(*lesson[:2]), [model_of(kind) for kind in KINDS]
+    for model in models:
+        model.learn(features, "spam")
+    assert list(map(state_of, models)) == [state_of(model_of(kind, [lesson])) for kind in KINDS]
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
@@ -112,25 +133,25 @@ def test_never_seen_words_are_not_given_to_the_rare_class(shuffled):
 @both
 def test_a_half_life_halves_the_weight_of_a_message(kind):
     model = model_of(kind, [("", None, "old")] + [("", None, "x")] * 9, half_life=10)
-    model.learn("", None, "new")
+    model.learn(extract(""), "new")
     assert model.priors["old"] / model.priors["new"] == pytest.approx(0.5)
 
 
 def test_taking_back_a_faded_label_subtracts_only_what_is_left():
     model = model_of("textbook", SPAM_AND_HAM)
-    receipt = model.learn("win", None, "spam")
+    receipt = model.learn(extract("win"), "spam")
     never = model_of("textbook", SPAM_AND_HAM)
     for each in (model, never):
         each.fade(0.1)
-        each.learn("win win", None, "spam")
-    model.unlearn("win", None, "spam", receipt)
+        each.learn(extract("win win"), "spam")
+    model.unlearn(extract("win"), "spam", receipt)
     assert probabilities(model, "win") == pytest.approx(probabilities(never, "win"), abs=1e-12)
 
 
 def test_after_a_break_a_large_model_remembers_no_more_than_a_small_one():
     model = model_of("adaptive", [("", None, "old")] * 40_000)
     model.fade(0.01)
-    model.learn("", None, "new")
+    model.learn(extract(""), "new")
     assert model.priors["new"] == pytest.approx(1 / 101)
 
 

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from streamnb.model.features import extract
 from tests.model.strategies import KINDS, model_of, probabilities
 
 LEARNT = [
@@ -16,11 +17,11 @@ LEARNT = [
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_explanation_names_what_favours_the_answer(kind):
     model = model_of(kind, LEARNT)
-    evidence = dict(model.explain("WIN 奖品, my friend", {"plan": "free"}, 20))
+    evidence = dict(model.explain(extract("WIN 奖品, my friend", {"plan": "free"}), 20))
     assert {"win", "奖品", "plan=free"} <= evidence.keys()
     assert not {"friend", "my"} & evidence.keys()
     assert list(evidence.values()) == sorted(evidence.values(), reverse=True)
-    assert len(model.explain("WIN 奖品, my friend", None, 2)) == 2
+    assert len(model.explain(extract("WIN 奖品, my friend"), 2)) == 2
 
 
 @pytest.mark.parametrize(
@@ -28,10 +29,10 @@ def test_an_explanation_names_what_favours_the_answer(kind):
 )
 def test_the_weights_add_up_to_the_log_odds_when_priors_are_equal(kind, text):
     model = model_of(kind, [(t + " " + "x" * 40, f, label) for t, f, label in LEARNT[1:3]])
-    model.learn("prize " + "x" * 40, None, "spam")
-    model.learn("called " + "x" * 40, None, "ham")
+    model.learn(extract("prize " + "x" * 40), "spam")
+    model.learn(extract("called " + "x" * 40), "ham")
     answer = probabilities(model, text, {"plan": "free"})
-    weights = [weight for _, weight in model.explain(text, {"plan": "free"}, 20)]
+    weights = [weight for _, weight in model.explain(extract(text, {"plan": "free"}), 20)]
     assert sum(weights) == pytest.approx(math.log(answer["spam"] / answer["ham"]))
 
 
@@ -54,9 +55,9 @@ def test_telling_words_are_words_and_a_long_one_is_cut(kind, alpha):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_word_taken_back_is_in_no_snapshot(kind):
     model = model_of(kind, LEARNT)
-    receipt = model.learn("secret", None, "ham")
+    receipt = model.learn(extract("secret"), "ham")
     assert b"secret" in model.snapshot()[1]["names"].tobytes()
-    model.unlearn("secret", None, "ham", receipt)
+    model.unlearn(extract("secret"), "ham", receipt)
     assert b"secret" not in model.snapshot()[1]["names"].tobytes()
 
 
@@ -68,7 +69,7 @@ def test_an_attribute_is_telling_only_if_it_depends_on_the_class(kind):
         words = [f"common{chance.randrange(300)}" for _ in range(12)]
         text = " ".join([*words, f"topic{label}x{chance.randrange(8)}"])
         attributes = {"channel": chance.choice(["web", "app"]), "vip": str(label == 0)}
-        model.learn(text, attributes, str(label))
+        model.learn(extract(text, attributes), str(label))
     telling = {label: [word for word, _ in top] for label, top in model.telling_words(3).items()}
     assert telling.pop("0")[0].lower() == "vip=true"
     assert all(word.startswith(f"topic{label}x") for label in telling for word in telling[label])
@@ -83,12 +84,11 @@ def test_a_message_is_recognised_by_a_word_or_a_value_and_not_by_a_cue(kind):
         ("", {"plan": "free"}, True),
         ("", None, False),
     ]:
-        model.predict(text, attributes, 1)
-        assert model.recognised is expected
+        assert model.predict(extract(text, attributes), 1).recognised is expected
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_unknown_words_are_listed_once_each(kind):
     model = model_of(kind, LEARNT)
-    model.unlearn("secret", None, "ham", model.learn("secret", None, "ham"))
+    model.unlearn(extract("secret"), "ham", model.learn(extract("secret"), "ham"))
     assert model.unknown_words("Win a SECRET yacht, a yacht! 奖金") == ["secret", "yacht", "金"]

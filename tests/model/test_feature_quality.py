@@ -1,4 +1,4 @@
-"""What numbers, spellings and an encoder are for, measured through the whole of rule 2."""
+"""What numbers, spellings and an encoder are for, measured through the whole model."""
 
 import pytest
 
@@ -12,11 +12,11 @@ from streamnb.model.encoder import Encoder
     [("ImageSegments", 88), ("Bananas", 68), ("Phishing", 91), ("amount > 150", 95)],
 )
 def test_it_learns_from_the_sizes_of_numbers(table, least):
-    assert features.accuracy_on(features.TABLES[table](), 2) >= least
+    assert features.accuracy_on(features.TABLES[table]()) >= least
 
 
 def test_no_disguise_gets_more_spam_through(data_dir):
-    caught = features.spam_caught(datasets.load(data_dir, "sms_spam"), 2)
+    caught = features.spam_caught(datasets.load(data_dir, "sms_spam"))
     assert min(caught[disguise] for disguise in features.DISGUISES) == caught["none"] >= 135
 
 

@@ -8,9 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamnb.model.features import extract
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
-from streamnb.model.rules import restore_model
-from tests.model.strategies import KINDS, lessons, model_of, probabilities, rich_lessons, state_of
+from streamnb.model.naive_bayes import NaiveBayes
+from tests.model.strategies import (
+    KINDS,
+    learn,
+    model_of,
+    probabilities,
+    rich_lessons,
+    state_of,
+    unlearn,
+)
 
 # A lesson is learnt, a float fades, and an integer picks a lesson to take back.
 others = st.sampled_from([0.5, 0.01, 1e-60, 1e-320]), st.integers(0, 50)
@@ -29,15 +38,14 @@ def take(model, step, standing):
     if isinstance(step, float):
         model.fade(step)
     elif isinstance(step, tuple):
-        standing.append((*step[:3], model.learn(*step), *step[3:]))
+        standing.append((*step[:3], learn(model, *step), *step[3:]))
     elif standing:
-        model.unlearn(*standing.pop(step % len(standing)))
+        unlearn(model, *standing.pop(step % len(standing)))
 
 
 @st.composite
 def cases(draw):
-    choice = draw(choices)
-    lesson = lessons if choice["kind"].endswith("1") else rich_lessons
+    choice, lesson = draw(choices), rich_lessons
     return choice, draw(st.lists(st.one_of(lesson, lesson, *others), min_size=5, max_size=30))
 
 
@@ -64,11 +72,12 @@ def test_counts_stay_positive_bounded_and_consistent(case):
             assert sum(
                 probabilities(model, *question[:2], *question[4:]).values()
             ) == pytest.approx(1)
-            assert all(math.isfinite(w) for _, w in model.explain(*question[:2], 3, *question[4:]))
+            evidence = model.explain(extract(*question[:2], *question[4:]), 3)
+            assert all(math.isfinite(weight) for _, weight in evidence)
     assert sum(model.priors.values()) == pytest.approx(1 if standing else 0)
     assert all(0 <= p < math.inf for words in model.telling_words(3).values() for _, p in words)
     while standing:
-        model.unlearn(*standing.pop())
+        unlearn(model, *standing.pop())
     assert (model.examples, model.feature_count) == ({}, 0)
 
 
@@ -79,9 +88,9 @@ def test_a_replica_that_predicts_and_restarts_ends_the_same_to_the_bit(case):
     for i, step in enumerate(history):
         if i % 3 == 0:
             meta, arrays = busy.snapshot()
-            busy = restore_model(busy.rule, busy.settings, json.loads(json.dumps(meta)), arrays)
+            busy = NaiveBayes.restore(busy.settings, json.loads(json.dumps(meta)), arrays)
         if isinstance(step, tuple):
-            (busy.predict if i % 2 else busy.explain)(*step[:2], 3, *step[3:])
+            (busy.predict if i % 2 else busy.explain)(extract(*step[:2], *step[3:]), 3)
         take(quiet, step, standing[0])
         take(busy, step, standing[1])
     assert standing[0] == standing[1]
@@ -93,9 +102,9 @@ def test_eviction_keeps_the_words_that_recur(kind):
     model = model_of(kind, max_features=500)
     for i in range(2_000):
         word, label = ("prize", "spam") if i % 2 else ("soon", "ham")
-        model.learn(f"x{i} {word} y{i}", {"user": str(i), "side": label}, label)
+        model.learn(extract(f"x{i} {word} y{i}", {"user": str(i), "side": label}), label)
     assert model.evictions > 5_000 and 350 < model.feature_count <= 500
-    assert model.predict("x500 x1999", None, 1)[2] == 0.5
+    assert model.predict(extract("x500 x1999"), 1).unseen == 0.5
     assert probabilities(model, "prize")["spam"] > 0.9
     assert probabilities(model, "", {"side": "ham"})["ham"] > 0.9
 
@@ -103,12 +112,12 @@ def test_eviction_keeps_the_words_that_recur(kind):
 def test_a_once_common_word_gives_way_to_words_in_use():
     model = model_of("textbook", [("old old old", None, "a")], max_features=100)
     for i in range(2_000):
-        model.learn(f"w{i} w{i}", None, "a")
-    assert model.predict("old", None, 1)[2] == 1.0
+        model.learn(extract(f"w{i} w{i}"), "a")
+    assert model.predict(extract("old"), 1).unseen == 1.0
 
 
 def test_words_shared_by_many_classes_are_bounded_too():
     model = model_of("textbook", max_features=100, max_classes=50)
     for label in range(50):
-        model.learn(" ".join(f"w{i}" for i in range(50)), None, str(label))
+        model.learn(extract(" ".join(f"w{i}" for i in range(50))), str(label))
     assert model.evictions and len(model.snapshot()[1]["cell_count"]) <= 4 * 100 + 4 * 50

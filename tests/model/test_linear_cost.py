@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.model import normalising
+from streamnb.model.features import extract
 from tests.model.strategies import model_of
 
 MARKS = "\u0344\u0316\u0301\u0327\u0f73\uff9e\u05b0\U0001d165"
@@ -41,7 +42,7 @@ def test_a_long_run_of_marks_never_reaches_pythons_insertion_sort(monkeypatch, l
 
     model = model_of("adaptive")
     monkeypatch.setattr(unicodedata, "normalize", only_if_cheap)
-    model.learn("a" + "\u0344" * 37_500 + late * 37_499, None, "marks")
+    model.learn(extract("a" + "\u0344" * 37_500 + late * 37_499), "marks")
     assert model.examples == {"marks": 1}
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.model.strategies import model_of, probabilities
+from tests.model.strategies import learn, model_of, probabilities
 
 TEXTS = {"billing": "please refund my invoice 退款", "shipping": "where is my parcel 包裹"}
 
@@ -38,5 +38,5 @@ def test_a_class_that_is_insisted_on_takes_over_a_text():
 def test_each_of_the_first_labels_is_followed():
     model, texts = model_of("adaptive"), {**TEXTS, "legal": "please call my lawyer"}
     for label in ["billing", "billing", "billing", "shipping", "billing", "billing", "legal"]:
-        model.learn(texts[label], None, label)
+        learn(model, texts[label], None, label)
         assert all(answer(model, texts[each]) == each for each in model.examples)

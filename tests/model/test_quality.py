@@ -7,25 +7,28 @@ import pytest
 
 from benchmarks import datasets, order
 from benchmarks.measures import Answer, accuracy, calibration_error
-from streamnb.model import rules
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
+from streamnb.model.fading import ErrorDrift
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
 
-# From `python -m benchmarks.quality`: learning rule 1, which leads every peer, and river's naive
+# From `python -m benchmarks.quality`: the first release, which leads every peer, and river's naive
 # Bayes with clean labels, rounded up, which is more than it scores with noisy ones.
-RULE_1 = dict(zip(datasets.SETS, [98.9, 89.5, 69.5, 80.7, 91.9, 86.4, 90.9], strict=True))
+FIRST_RELEASE = dict(zip(datasets.SETS, [98.9, 89.5, 69.5, 80.7, 91.9, 86.4, 90.9], strict=True))
 RIVER = dict(zip(datasets.SETS, [97.3, 59.1, 55.4, 75.1, 81.7, 71.9, 78.7], strict=True))
 
 
 def play(rows, label_given=lambda row, truth, predicted: truth):
-    model, drift = rules.new_model(NEWEST_RULE, ModelSettings()), rules.new_fading(NEWEST_RULE)
+    model, drift = NaiveBayes(ModelSettings()), ErrorDrift()
     answers = []
     for row, (text, truth) in enumerate(rows):
-        predicted, confidence = next(iter(model.predict(text, None, 1)[0].items()), (None, 0.0))
+        answer = model.predict(extract(text), 1)
+        predicted, confidence = answer.label, answer.confidence
         label = label_given(row, truth, predicted)
         served = {"predicted": predicted, "confidence": confidence, "uncertain": False}
         if factor := drift.observe(predicted != label, mended=False, truth=label, **served):
             model.fade(factor)
-        model.learn(text, None, label)
+        model.learn(extract(text), label)
         answers.append(Answer(predicted, confidence, bool(factor)))
     return answers
 
@@ -37,7 +40,7 @@ def test_it_leads_every_peer_is_calibrated_and_raises_no_false_alarm(data_dir):
         answers = play(rows)
         accuracies.append(accuracy(answers, rows))
         errors.append(calibration_error(answers, rows))
-        assert accuracies[-1] >= RULE_1[name] - 0.2 and errors[-1] <= 0.035, name
+        assert accuracies[-1] >= FIRST_RELEASE[name] - 0.2 and errors[-1] <= 0.035, name
         assert name in datasets.IN_TIME_ORDER or not any(a.drift for a in answers), name
     assert mean(accuracies) >= 87.0 and mean(errors) <= 0.015
 

@@ -1,16 +1,15 @@
-import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import streamnb
 from streamnb.errors import StreamnbError
-from streamnb.model.rules import restore_model
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
 from tests.model.strategies import KINDS, model_of, probabilities, state_of
 
@@ -19,48 +18,26 @@ LEARNT = [
     ("请帮我退款 ขอคืนเงิน", {"plan": "paid"}, "ham"),
     ("winner, 退款", None, "spam"),
 ]
-# Written by the first release from LEARNT. Add a file for a new format; never rewrite this one.
-FORMAT_1 = json.loads((Path(__file__).parent / "samples" / "snapshot_format_1.json").read_text())
-
-
-@pytest.mark.parametrize("kind", FORMAT_1)
-def test_a_stored_snapshot_still_opens_and_its_labels_can_be_taken_back(kind):
-    stored = FORMAT_1[kind]
-    arrays = {name: np.array(values, dtype) for name, (dtype, values) in stored["arrays"].items()}
-    model = restore_model(1, ModelSettings(model=kind), stored["meta"], arrays)
-    for lesson, expected in zip(LEARNT, stored["answers"], strict=True):
-        assert probabilities(model, *lesson[:2]) == pytest.approx(expected, rel=1e-9)
-    model.unlearn(*LEARNT[0], bytes.fromhex(stored["receipt"]))
-    assert model.predict("win now", None, 1)[2] == 1.0
-
-
-@pytest.mark.parametrize("kind", FORMAT_1)
-def test_rule_1_learns_what_it_stored(kind):
-    model = model_of(f"{kind} 1", LEARNT)
-    for lesson, expected in zip(LEARNT, FORMAT_1[kind]["answers"], strict=True):
-        assert probabilities(model, *lesson[:2]) == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_snapshot_is_a_copy(kind):
     model = model_of(kind, LEARNT)
     before, (meta, arrays) = state_of(model), model.snapshot()
-    model.learn("win more", None, "spam")
-    model.learn("a new class", None, "other")
-    assert state_of(restore_model(model.rule, model.settings, meta, arrays)) == before
+    model.learn(extract("win more"), "spam")
+    model.learn(extract("a new class"), "other")
+    assert state_of(NaiveBayes.restore(model.settings, meta, arrays)) == before
 
 
 def test_a_snapshot_that_does_not_fit_is_refused():
     model = model_of("adaptive", LEARNT)
     meta, arrays = model.snapshot()
     with pytest.raises(ValueError, match="other model settings"):
-        restore_model(model.rule, ModelSettings(max_features=5), meta, arrays)
+        NaiveBayes.restore(ModelSettings(max_features=5), meta, arrays)
     with pytest.raises(ValueError, match="damaged"):
-        restore_model(
-            model.rule, model.settings, meta, arrays | {"cell_label": arrays["cell_label"] + 9}
-        )
+        NaiveBayes.restore(model.settings, meta, arrays | {"cell_label": arrays["cell_label"] + 9})
     with pytest.raises(StreamnbError, match="newer streamnb"):
-        restore_model(model.rule, model.settings, meta | {"format": meta["format"] + 1}, arrays)
+        NaiveBayes.restore(model.settings, meta | {"format": meta["format"] + 1}, arrays)
 
 
 @pytest.mark.slow

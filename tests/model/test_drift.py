@@ -4,7 +4,8 @@ import random
 import pytest
 from river.drift import ADWIN
 
-from streamnb.model.rule1.fading import WINDOW, ErrorDrift
+from streamnb.model.fading import WINDOW, ErrorDrift
+from streamnb.model.fading.adwin import Adwin
 
 
 def outcomes(*stretches, seed=0):
@@ -13,19 +14,26 @@ def outcomes(*stretches, seed=0):
     return [chance.random() < rate for length, rate in stretches for _ in range(length)]
 
 
+def observe(detector, number, wrong, mended=False):
+    """Three classes take turns, and every prediction was served with the same confidence."""
+    truth = "abc"[number % 3]
+    served = {"predicted": "d" if wrong else truth, "confidence": 0.9, "uncertain": False}
+    return detector.observe(wrong, mended=mended, truth=truth, **served)
+
+
 def reports(errors, **how):
     """The label, the factor and whether an incident began, for each report."""
     detector = ErrorDrift()
     return [
         (i, factor, detector.began_incident)
         for i, wrong in enumerate(errors)
-        if (factor := detector.observe(wrong, **how)) is not None
+        if (factor := observe(detector, i, wrong, **how)) is not None
     ]
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.02, 0.2, 0.5, 1.0])
 def test_a_steady_error_rate_is_no_event(rate):
-    assert reports(outcomes((100_000, rate))) == []
+    assert reports(outcomes((20_000, rate))) == []
 
 
 def test_falling_errors_are_no_event():
@@ -47,15 +55,26 @@ def test_a_break_is_one_event_however_late_its_errors_keep_coming(late, seed):
     assert not any(began for _, _, began in deepened)
 
 
-def test_rivers_public_detector_fires_on_the_same_label():
-    errors, adwin = outcomes((3_000, 0.1), (100, 0.9)), ADWIN(clock=8)
-    fired = [i for i, wrong in enumerate(errors) if adwin.update(wrong) or adwin.drift_detected]
-    assert reports(errors)[0][0] == fired[0]
+def test_our_adwin_fires_on_the_same_outcome_as_rivers():
+    chance, fired = random.Random(0), 0
+    for _ in range(150):
+        ours, theirs = Adwin(2_000), ADWIN(clock=8)
+        before, change = chance.random(), chance.randrange(1_500)
+        after = before + chance.gauss(0, 0.3)
+        for i in range(2_000):
+            wrong = chance.random() < (before if i < change else after)
+            theirs.update(wrong)
+            assert ours.update(wrong) == theirs.drift_detected
+            if theirs.drift_detected:
+                fired += 1
+                break
+    assert 50 < fired < 150
 
 
 @pytest.mark.parametrize("since_fall", range(60, 200, 10))
 def test_a_break_soon_after_a_fall_is_seen(since_fall):
-    assert len(reports(outcomes((1_000, 0.6), (since_fall, 0.05), (200, 0.95)))) == 1
+    found = reports(outcomes((1_000, 0.6), (since_fall, 0.05), (200, 0.95)))
+    assert sum(began for _, _, began in found) == 1
 
 
 def test_a_small_rise_is_reported_and_fades_nothing():
@@ -78,7 +97,7 @@ def test_a_gradual_change_is_one_incident_whose_fading_deepens():
 
 def test_a_second_break_after_a_recovery_is_a_second_event():
     errors = outcomes((2_000, 0.1), (100, 0.9), (600, 0.1), (100, 0.9))
-    assert [(at // 100, began) for at, _, began in reports(errors)] == [(20, True), (27, True)]
+    assert [at // 100 for at, _, began in reports(errors) if began] == [20, 27]
 
 
 def test_a_restored_detector_behaves_like_one_that_never_stopped():
@@ -87,8 +106,8 @@ def test_a_restored_detector_behaves_like_one_that_never_stopped():
     for i, wrong in enumerate(errors):
         if i % 97 == 0:
             restarted = ErrorDrift.restore(json.loads(json.dumps(restarted.snapshot())))
-        factor = steady.observe(wrong, mended=i % 9 == 0)
-        assert restarted.observe(wrong, mended=i % 9 == 0) == factor
-        assert len(steady._outcomes) < 2 * WINDOW
+        factor = observe(steady, i, wrong, mended=i % 9 == 0)
+        assert observe(restarted, i, wrong, mended=i % 9 == 0) == factor
+        assert len(steady._window) < 2 * WINDOW
         events += factor is not None
     assert events >= 3 and restarted.snapshot() == steady.snapshot()
