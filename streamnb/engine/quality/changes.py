@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from streamnb.engine.quality.weights import Floats
+from streamnb.engine.quality.scores import Floats
 
-# In standard errors. Every position is tried, so chance alone often reaches three.
-_BEYOND_CHANCE = 4.5
+# A difference of fewer standard errors than this is put down to chance.
+BEYOND_CHANCE = 3.0
+# A change must be clearer, because every position is tried.
+_CLEAR_CHANGE = 4.5
 _SHORTEST_SIDE = 10
 # Rare errors are far from normally distributed, and two in a row must not pass for a change.
 LEAST_VARIANCE = 0.1
@@ -22,12 +24,12 @@ def clearest_change(values: Floats, weights: Floats, variance: Floats | float) -
     noise = spread[at] / before**2 + (spread[-1] - spread[at]) / after**2
     strength = gap**2 / (noise + 1e-12)
     best = int(strength.argmax())
-    return best + _SHORTEST_SIDE if strength[best] >= _BEYOND_CHANCE**2 else None
+    return best + _SHORTEST_SIDE if strength[best] >= _CLEAR_CHANGE**2 else None
 
 
 def since_last_change(values: Floats, variance: Floats) -> slice:
     """The latest stretch over which the values have one mean."""
-    start, ones = 0, np.ones(len(values))
-    while change := clearest_change(values[start:], ones[start:], variance[start:]):
+    start = 0
+    while change := clearest_change(values[start:], 1 / variance[start:], variance[start:]):
         start += change
     return slice(start, None)

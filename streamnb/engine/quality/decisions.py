@@ -2,7 +2,27 @@
 
 from zlib import crc32
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamnb.engine.log.spec import Thresholds
+from streamnb.engine.quality.scores import Mask
+
+# Where targets are listed by class, this stands for all the classes that have none of their own.
+OTHER_CLASSES = ""
+
+
+def targets(thresholds: Thresholds) -> dict[str, float]:
+    overall = {OTHER_CLASSES: thresholds.target} if thresholds.target else {}
+    return overall | thresholds.class_targets
+
+
+def under_target(predicted: NDArray[np.object_], label: str, thresholds: Thresholds) -> Mask:
+    """Which of these predictions that class's target applies to."""
+    if label != OTHER_CLASSES:
+        return np.asarray(predicted == label, bool)
+    own = thresholds.class_targets
+    return np.array([each not in own for each in predicted], bool)
 
 
 def is_safe(thresholds: Thresholds, label: str | None, confidence: float) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from streamnb.engine.log.lessons import Lesson, Served
-from streamnb.engine.quality.weights import BEYOND_CHANCE
+from streamnb.engine.quality.changes import BEYOND_CHANCE
 
 LISTED = 20
 # Words are counted in a random sample of each period's messages, and only in their beginnings.

@@ -11,7 +11,9 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from streamnb.engine.quality.weights import Floats
+    from numpy.typing import ArrayLike
+
+    from streamnb.engine.quality.scores import Floats
 
 CALIBRATION_BINS = 15
 _SMALLEST_PROBABILITY = 1e-15
@@ -41,6 +43,17 @@ class Tradeoff(NamedTuple):
     confidence: Floats
     coverage: Floats
     precision: Floats
+
+
+def tradeoff(confidences: ArrayLike, chances: ArrayLike) -> Tradeoff:
+    """What each fixed threshold would give, highest first. A known outcome is a chance of 0 or 1."""
+    import numpy as np  # here, so that `--help` does not load it
+
+    order = np.argsort(-np.asarray(confidences))
+    confidence = np.asarray(confidences)[order]
+    hits = np.cumsum(np.asarray(chances)[order], dtype=float)
+    ends = np.flatnonzero(np.append(confidence[1:] < confidence[:-1], True))
+    return Tradeoff(confidence[ends], (ends + 1) / len(order), hits[ends] / (ends + 1))
 
 
 class Scorecard:
@@ -104,14 +117,8 @@ class Scorecard:
         return self._certain_hits / self._certain if self._certain else None
 
     def tradeoff(self) -> Tradeoff:
-        """What each fixed threshold would have given, highest first. It ignores weights."""
-        import numpy as np  # here, so that `--help` does not load it
-
-        order = np.argsort(-np.asarray(self.confidences))
-        confidence = np.asarray(self.confidences)[order]
-        hits = np.cumsum(np.frombuffer(self.outcomes, np.uint8)[order], dtype=np.int64)
-        ends = np.flatnonzero(np.append(confidence[1:] < confidence[:-1], True))
-        return Tradeoff(confidence[ends], (ends + 1) / self.scored, hits[ends] / (ends + 1))
+        """It ignores weights."""
+        return tradeoff(self.confidences, self.outcomes)
 
     @property
     def majority_baseline(self) -> float:

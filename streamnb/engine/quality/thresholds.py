@@ -6,7 +6,7 @@ Its evidence is the scoreboard, which comes from the log, and the latest predict
 import difflib
 import math
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +14,22 @@ from msgspec.structs import replace
 
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
-from streamnb.engine.quality.changes import LEAST_VARIANCE, since_last_change
-from streamnb.engine.quality.figures import OTHER_CLASSES, confidences, targets
-from streamnb.engine.quality.precision import FEWEST_LABELS, least_confidence
+from streamnb.engine.quality import sampling
+from streamnb.engine.quality.calibration import Calibration
+from streamnb.engine.quality.changes import since_last_change
+from streamnb.engine.quality.decisions import OTHER_CLASSES, targets, under_target
 from streamnb.engine.quality.scoreboard import Scoreboard
-from streamnb.engine.quality.weights import Floats, Labelled, Mask, audit_weights
+from streamnb.engine.quality.scores import (
+    TRAFFIC_WINDOW,
+    Floats,
+    Labelled,
+    Predictions,
+    recent_traffic,
+)
 
-# How many of the latest predictions stand for the traffic.
-TRAFFIC_WINDOW = 2_000
+# A threshold needs this many labels, of which this many are for predictions that reach it.
+FEWEST_LABELS, _FEWEST_ABOVE = 30, 10
+_MARGIN = 1.1  # in standard errors
 # A new learner leaves the logged thresholds alone until it has seen this many predictions.
 _LEAST_TRAFFIC = 100
 # A search takes milliseconds. One is due once the traffic has been replaced this many times, once
@@ -70,7 +78,7 @@ class ThresholdFinder:
         self._due_at_changes = self._due_at_errors = 0.0
 
     def see(self, *served: Served) -> bool:
-        """True if a search is due."""
+        """For messages that came with no label. True if a search is due."""
         self.traffic.extend(served)
         self._predictions_left -= len(served)
         return self._predictions_left <= 0
@@ -90,60 +98,52 @@ class ThresholdFinder:
         if len(traffic) < _LEAST_TRAFFIC and not is_new and (logged.overall or logged.by_class):
             self._predictions_left = _LEAST_TRAFFIC - len(traffic)
             return None
-        evidence = _Evidence(board, traffic, list(wanted.class_targets))
+        all_labels, all_served = _evidence(board, traffic)
         self._predictions_left = max(_LEAST_TRAFFIC, _TRAFFIC_A_SEARCH * len(traffic))
-        self._due_at_changes = board.changes + max(10, _GROWTH_A_SEARCH * evidence.size)
+        self._due_at_changes = board.changes + max(10, _GROWTH_A_SEARCH * len(all_labels))
         self._due_at_errors = board.excess_errors + _ERRORS_A_SEARCH
         has_labels, self._searched_at = board.changes != self._searched_at, board.changes
         least_move = _WORTH_LOGGING if has_labels else _WORTH_LOGGING_UNLABELLED
         found, has_moved, self.shortfalls = {}, is_new, []
         for label, target in targets(wanted).items():
-            served, labels, weights = evidence.of(label)
-            threshold = least_confidence(target, served, labels, weights)
+            labels = all_labels[under_target(all_labels.predicted, label, wanted)]
+            served = all_served[under_target(all_served.predicted, label, wanted)]
+            # Before any traffic, and for a rare class, the labels must stand in for it.
+            served = served if len(served) >= FEWEST_LABELS else labels
+            threshold = _least_confidence(target, served, labels)
             if threshold is None:
-                self.shortfalls.append(Shortfall(label, target, len(weights)))
+                self.shortfalls.append(Shortfall(label, target, len(labels)))
             else:
                 found[label] = threshold
             before = logged.by_class.get(label) if label else logged.overall
-            has_moved |= _share_moved(before, threshold, served) > least_move
+            has_moved |= _share_moved(before, threshold, served.confidence) > least_move
         overall = found.pop(OTHER_CLASSES, None)
         return replace(wanted, overall=overall, by_class=found) if has_moved else None
 
 
-class _Evidence:
-    """The labels and the traffic, each since it last changed."""
+def _evidence(board: Scoreboard, served: Sequence[Served]) -> tuple[Labelled, Predictions]:
+    """The labels and the traffic, each since it last changed.
 
-    def __init__(self, board: Scoreboard, traffic: Iterable[Served], classes: list[str]) -> None:
-        self._classes = classes
-        recent = board.recent()
-        labels, predicted = recent.labels.take(~recent.guess), recent.predicted[~recent.guess]
-        weights = audit_weights(labels)
-        usable = labels.take(weights > 0)
-        variance = np.maximum(usable.confidence * (1 - usable.confidence), LEAST_VARIANCE)
-        kept = np.flatnonzero(weights)[since_last_change(usable.surprise, variance)]
-        self.size = len(kept)
-        self._labels, self._weights = labels.take(kept), weights[kept]
-        self._labelled_as = predicted[kept].tolist() if classes else []
+    Guesses and unfamiliar messages are uncertain at any threshold, so they are left out.
+    """
+    labels, traffic = Labelled.of(board.evidence()), recent_traffic(served, board.latest())
+    labels = labels[~labels.guess & ~labels.unfamiliar]
+    traffic = traffic[~traffic.guess & ~traffic.unfamiliar]
+    variance = np.full(len(traffic), traffic.confidence.var() + 1e-9 if len(traffic) else 1.0)
+    steady = since_last_change(traffic.confidence, variance)
+    return labels[sampling.usable(labels, traffic)], traffic[steady]
 
-        traffic = [each for each in traffic if not each.guess]
-        served = confidences(traffic)
-        steady = since_last_change(served, np.full(len(served), served.var() if traffic else 0.0))
-        self._served = served[steady]
-        self._served_as = [each.label for each in traffic[steady]] if classes else []
 
-    def of(self, label: str) -> tuple[Floats, Labelled, Floats]:
-        """The served confidences, the labels and their weights, for one target."""
-        if not self._classes:
-            return self._served, self._labels, self._weights
-        chosen = self._among(self._labelled_as, label)
-        served = self._served[self._among(self._served_as, label)]
-        return served, self._labels.take(chosen), self._weights[chosen]
-
-    def _among(self, predicted: list[str | None], label: str) -> Mask:
-        if label == OTHER_CLASSES:
-            classes = set(self._classes)
-            return np.array([each not in classes for each in predicted], bool)
-        return np.array([each == label for each in predicted], bool)
+def _least_confidence(target: float, served: Predictions, labels: Labelled) -> float | None:
+    """The lowest at which the precision, less a margin, meets the target. None if none does."""
+    if len(labels) < FEWEST_LABELS:
+        return None
+    served = served[np.argsort(-served.confidence)]
+    confidence, precision = served.confidence, Calibration(labels).running_accuracy(served)
+    safe = precision.mean - _MARGIN * np.sqrt(precision.variance) >= target
+    safe &= confidence <= np.sort(labels.confidence)[-_FEWEST_ABOVE]
+    safe[:-1] &= confidence[1:] < confidence[:-1]  # a threshold cannot separate equals
+    return float(confidence[np.flatnonzero(safe)[-1]]) if safe.any() else None
 
 
 def _share_moved(before: float | None, after: float | None, served: Floats) -> float:

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from streamnb.admin.diagnosis import diagnose
 from streamnb.admin.inspection import describe_model
 from streamnb.durations import milliseconds, parse_duration
-from streamnb.engine.quality import figures
+from streamnb.engine.quality.decisions import targets
 from streamnb.engine.quality.diagnosis import Diagnosis
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.renames import former_names
@@ -141,7 +141,7 @@ class ViewRoutes:
 
     def _is_selective(self, state: ModelState) -> bool:
         thresholds = state.thresholds or self._engine.targets
-        return bool(figures.targets(thresholds) or self._engine.min_confidence)
+        return bool(targets(thresholds) or self._engine.min_confidence)
 
 
 def _whole_number(request: Request, name: str, default: int) -> int:

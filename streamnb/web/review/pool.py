@@ -1,7 +1,8 @@
 """The unlabelled messages of one kind that are held in memory: the latest, up to a bound."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 
 from streamnb.engine.log.seen import Seen
 from streamnb.web.review.copies import Answer
@@ -16,6 +17,7 @@ class Candidate:
     # Between the two likeliest classes, by the model at `version`.
     margin: float
     version: int
+    arrival: int = field(default_factory=count().__next__)
     # The labeller who was last shown it, and until when others should be shown something else.
     holder: str | None = None
     held_until: float = 0.0

@@ -22,6 +22,7 @@ HOLD_SECONDS = 120.0
 RANDOM_EVERY = 5
 
 _UNCERTAIN, _AUDITED, _CERTAIN = 5_000, 1_000, 2_000
+_NEWEST = 50
 _REMEMBERED_LABELS, _UNDOABLE_ANSWERS, _HELD = 50_000, 200, 1_000
 # Each request works out margins again for about this many characters, the stalest first.
 _CHARACTERS_A_REQUEST, _CHARACTERS_A_CALL, _CHARACTERS_A_VECTOR = 600_000, 150, 1_000
@@ -234,8 +235,9 @@ class ReviewQueue:
         return candidate.original is not None
 
     def _shuffled(self, candidates: list[Candidate]) -> Iterator[Candidate]:
-        left = list(candidates)
+        """Newer ones tend to come first, so that a change shows however long the queue is."""
+        left = sorted(candidates, key=attrgetter("arrival"), reverse=True)
         while left:
-            at = self._random.randrange(len(left))
-            left[at], left[-1] = left[-1], left[at]
-            yield left.pop()
+            # Each doubling of age, beyond the newest few, gets about the same share of the picks.
+            age = _NEWEST * ((len(left) / _NEWEST + 1) ** self._random.random() - 1)
+            yield left.pop(min(int(age), len(left) - 1))

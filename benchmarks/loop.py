@@ -1,0 +1,90 @@
+"""The advertised loop with no broker: the service's engine, its review queue, and a person."""
+
+import random
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from benchmarks.datasets import Rows
+from streamnb.engine.log.lessons import Label
+from streamnb.engine.log.seen import Seen
+from streamnb.engine.offline import OfflineService
+from streamnb.engine.predictor import Prediction
+from streamnb.engine.quality.report import Report
+from streamnb.engine.records.examples import Example
+from streamnb.model.settings import ModelSettings
+from streamnb.service.settings import Settings
+from streamnb.web.review.queue import ReviewQueue
+
+_ANSWERS_A_REQUEST = 10
+
+
+class Outcome(NamedTuple):
+    prediction: Prediction
+    truth: str
+
+    @property
+    def right(self) -> bool:
+        return self.prediction.label == self.truth
+
+
+class Loop(AbstractContextManager):
+    """Each run has other ids, and so another audit, and other random picks from the queue."""
+
+    def __init__(self, run: int = 0, encode=None, **settings) -> None:
+        self._settings, self._encode = Settings(**settings).engine, encode
+        self._service = OfflineService(self._settings, ModelSettings(), encode)
+        self._queue = ReviewQueue(self._settings.feedback_window_ms, lambda: 0, seed=run)
+        self._chance = random.Random(run)
+        self._truths: dict[str, str] = {}
+
+    def __exit__(self, *_) -> None:
+        self._service.close()
+
+    @property
+    def report(self) -> Report:
+        learner = self._service.learner
+        return learner.state.scoreboard.report(learner.finder.traffic, learner.state.thresholds)
+
+    def train(self, rows: Rows) -> None:
+        for text, label in rows:
+            self._service.train(Example(self._new_id(), text, label=label))
+
+    def serve(self, rows: Rows, *, queued: bool = True) -> list[Outcome]:
+        outcomes = []
+        for text, truth in rows:
+            id = self._new_id()
+            outcomes.append(Outcome(self._service.predict(Example(id, text))[1], truth))
+            if queued:
+                self._truths[id] = truth
+                self._queue.add([Seen(id, 0, text, self._service.learner.finder.traffic[-1])])
+        return outcomes
+
+    def label(self, outcome: Outcome) -> bool:
+        """True if the label showed drift."""
+        return self._service.label(outcome.prediction.id, outcome.truth).drift_events > 0
+
+    def review(self, count: int) -> None:
+        """A person answers this many messages from the queue."""
+        state = self._service.learner.state
+        for done in range(0, count, _ANSWERS_A_REQUEST):
+            wanted = min(_ANSWERS_A_REQUEST, count - done)
+            ids = [each.id for each in self._queue.choose(state, wanted, selective=True, holder="")]
+            for id in ids:
+                self._service.label(id, self._truths[id])
+            self._queue.note_answers(Label(id, self._truths[id], "feedback", 0, 0, 0) for id in ids)
+
+    def _new_id(self) -> str:
+        return f"{self._chance.getrandbits(64):x}"
+
+
+def accuracy(outcomes: list[Outcome]) -> float:
+    """With no predictions, none is wrong."""
+    return sum(each.right for each in outcomes) / len(outcomes) if outcomes else 1.0
+
+
+def certain(outcomes: list[Outcome]) -> list[Outcome]:
+    return [each for each in outcomes if not each.prediction.uncertain]
+
+
+def precision_and_coverage(outcomes: list[Outcome]) -> tuple[float, float]:
+    return accuracy(certain(outcomes)), len(certain(outcomes)) / len(outcomes)

@@ -1,0 +1,240 @@
+"""The quality of a live model: the one place where its figures are worked out.
+
+A report is made from some scores and some predictions, so one for a part of the messages needs only
+that part of each. Making it costs nothing. Each figure is worked out when it is first read.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.engine.log.lessons import Served
+from streamnb.engine.log.spec import Thresholds
+from streamnb.engine.quality import sampling
+from streamnb.engine.quality.calibration import Calibration
+from streamnb.engine.quality.decisions import targets, under_target
+from streamnb.engine.quality.scorecard import CALIBRATION_BINS, Scorecard, Tradeoff, tradeoff
+from streamnb.engine.quality.scores import (
+    ASSUMED,
+    Floats,
+    Labelled,
+    Mask,
+    Predictions,
+    Score,
+    recent_traffic,
+)
+
+Z_95 = 1.96
+# The shares that are certain, unfamiliar and corrected are of this many predictions.
+SHARES_WINDOW = 1_000
+# With fewer labels than this, an estimate would only repeat what the model claims.
+_FEWEST_LABELS, _FEWEST_CERTAIN_LABELS = 10, 5
+# More of the traffic than this may not be uncertain with no label at all.
+_NEGLIGIBLE_SHARE = 0.05
+_LABELS_A_BAND = 5
+
+
+class Accuracy(NamedTuple):
+    right: float
+    margin: float  # half the width of the 95% interval
+    labels: int
+
+
+class SourceScore(NamedTuple):
+    source: str | None
+    labels: int
+    disagreement: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """Every figure stands for all recent messages, and is None if it cannot be known."""
+
+    scores: Sequence[Score]
+    served: Sequence[Served]  # the latest predictions of messages that came with no label
+    thresholds: Thresholds
+    window: int  # how many of the latest scores count
+
+    @cached_property
+    def accuracy(self) -> Accuracy | None:
+        if self._is_plain:
+            return _plain_share(self._labels.right)
+        return self._estimate(self._traffic, self._used) if self._can_estimate else None
+
+    @cached_property
+    def certain_accuracy(self) -> Accuracy | None:
+        return self._when_certain(~self._labels.uncertain, ~self._traffic.uncertain)
+
+    @cached_property
+    def accuracy_by_target(self) -> dict[str, Accuracy]:
+        """Of the certain predictions under each target."""
+        found = {
+            label: self._when_certain(
+                *(
+                    ~each.uncertain & under_target(each.predicted, label, self.thresholds)
+                    for each in (self._labels, self._traffic)
+                ),
+                label if self.thresholds.class_targets else None,
+            )
+            for label in targets(self.thresholds)
+        }
+        return {label: each for label, each in found.items() if each}
+
+    @cached_property
+    def coverage(self) -> float | None:
+        return _recent_share(~self._traffic.uncertain)
+
+    @cached_property
+    def unfamiliar(self) -> float | None:
+        return _recent_share(self._traffic.unfamiliar)
+
+    @cached_property
+    def corrected(self) -> float | None:
+        """Corrections that came for older predictions stand in for those that are yet to come."""
+        recent = self._traffic[-SHARES_WINDOW:]
+        if not len(recent):
+            return None
+        first, last = recent.version[0], recent.version[-1]
+        # The traffic has no ids, but a version and a confidence nearly always name one prediction.
+        waiting = Counter(zip(recent.version.tolist(), recent.confidence.tolist(), strict=True))
+        wrong = [each for each in self.scores if each.predicted != each.label]
+        found = waiting & Counter((each.version, each.confidence) for each in wrong)
+        late = sum(each.version < first <= each.labelled_at < last for each in wrong)
+        return min(1.0, (found.total() + late) / len(recent))
+
+    @cached_property
+    def scorecard(self) -> Scorecard | None:
+        """The labels, each weighted by the number of messages that it stands for."""
+        if self.accuracy is None:
+            return None
+        card = Scorecard()
+        for row, (score, weight) in enumerate(zip(self._scores, self._weights(), strict=True)):
+            if weight:
+                answer = score.predicted, score.confidence, score.probability
+                card.score(row, score.label, *answer, weight=weight)
+        return card
+
+    @cached_property
+    def calibration_error(self) -> float | None:
+        if self._is_plain or self.scorecard is None:
+            return self.scorecard and self.scorecard.ece
+        confidence = self._traffic.confidence
+        bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+        return float(np.abs(np.bincount(bins, confidence - self._chances)).sum() / len(bins))
+
+    @cached_property
+    def tradeoff(self) -> Tradeoff | None:
+        if self._is_plain:
+            return tradeoff(self._labels.confidence, self._labels.right.astype(float))
+        return self.accuracy and tradeoff(self._traffic.confidence, self._chances)
+
+    @cached_property
+    def sources(self) -> list[SourceScore]:
+        """Busiest first. A source's own labels are all seen, so they need no weights."""
+        given = [score for score in self._scores if score.kind != ASSUMED]
+        wrong = Counter(score.source for score in given if score.predicted != score.label)
+        volumes = Counter(score.source for score in given).most_common()
+        return [SourceScore(source, labels, wrong[source] / labels) for source, labels in volumes]
+
+    @property
+    def labels(self) -> int:
+        return len(self._scores)
+
+    @cached_property
+    def has_only_corrections(self) -> bool:
+        return bool(sampling.audit_weights(self._labels).any() and not self._used.any())
+
+    @cached_property
+    def _scores(self) -> Sequence[Score]:
+        return self.scores[-self.window :]
+
+    @cached_property
+    def _labels(self) -> Labelled:
+        return Labelled.of(self._scores)
+
+    @cached_property
+    def _traffic(self) -> Predictions:
+        return recent_traffic(self.served, self.scores)
+
+    @cached_property
+    def _used(self) -> Mask:
+        return sampling.usable(self._labels, self._traffic)
+
+    @cached_property
+    def _chances(self) -> Floats:
+        return Calibration(self._labels[self._used]).chances(self._traffic)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the labels can simply be counted, as when every message has one."""
+        labels, traffic = self._labels, self._traffic
+        return bool(
+            self._used.any()
+            and self._used[self._used.argmax() :].all()
+            and 2 * len(labels) >= min(len(traffic), self.window)
+            and (sampling.audit_weights(labels) == 1).all()
+            and sampling.are_a_fair_sample(labels, traffic)
+        )
+
+    @cached_property
+    def _can_estimate(self) -> bool:
+        used = self._labels[self._used]
+        if len(used) < _FEWEST_LABELS or not len(self._traffic):
+            return False
+        return bool(used.uncertain.any() or self._traffic.uncertain.mean() <= _NEGLIGIBLE_SHARE)
+
+    def _when_certain(self, labels: Mask, traffic: Mask, target: str | None = None) -> Accuracy | None:
+        if np.count_nonzero(labels if self._is_plain else labels & self._used) < _FEWEST_CERTAIN_LABELS:
+            return None
+        if self._is_plain:
+            return _plain_share(self._labels.right[labels])
+        if not traffic.any():
+            return None
+        used = self._used
+        if target is not None:
+            used = used & under_target(self._labels.predicted, target, self.thresholds)
+        found = self._estimate(self._traffic[traffic], used)
+        return found._replace(labels=int(np.count_nonzero(labels & used)))
+
+    def _estimate(self, predictions: Predictions, used: Mask) -> Accuracy:
+        calibration = Calibration(self._labels[used])
+        chances, running = calibration.chances(predictions), calibration.running_accuracy(predictions)
+        # Even a curve that was known exactly would leave the luck of these very predictions.
+        variance = running.variance[-1] + chances @ (1 - chances) / len(chances) ** 2
+        return Accuracy(float(chances.mean()), float(Z_95 * np.sqrt(variance)), int(used.sum()))
+
+    def _weights(self) -> list[float]:
+        """The right labels share out the traffic's right predictions, and the wrong its errors."""
+        labels, weights = self._labels, np.ones(len(self._labels))
+        if not self._is_plain:
+            weights[:] = 0
+            for outcome, mass in ((labels.right, self._chances), (~labels.right, 1 - self._chances)):
+                if (chosen := outcome & self._used).any():
+                    weights[chosen] = _share_out(mass, self._traffic, labels.confidence[chosen])
+        return weights.tolist()
+
+
+def _plain_share(right: Mask) -> Accuracy:
+    """The margin is Agresti and Coull's, which is not zero when every label agrees."""
+    size = len(right) + Z_95**2
+    middle = (right.sum() + Z_95**2 / 2) / size
+    margin = Z_95 * np.sqrt(middle * (1 - middle) / size)
+    return Accuracy(float(right.mean()), float(margin), len(right))
+
+
+def _recent_share(marked: Mask) -> float | None:
+    return float(marked[-SHARES_WINDOW:].mean()) if len(marked) else None
+
+
+def _share_out(mass: Floats, traffic: Predictions, confidence: Floats) -> Floats:
+    """Give each prediction's mass to the few labels that are nearest to it in confidence."""
+    edges = np.unique(np.sort(confidence)[_LABELS_A_BAND:-_LABELS_A_BAND:_LABELS_A_BAND])
+    edges = edges[edges > confidence.min()]
+    bands = np.searchsorted(edges, confidence, side="right")
+    in_band = np.searchsorted(edges, traffic.confidence, side="right")
+    shares: Floats = (np.bincount(in_band, mass, len(edges) + 1) / np.bincount(bands))[bands]
+    return shares
