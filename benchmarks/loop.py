@@ -42,8 +42,7 @@ class Loop(AbstractContextManager):
 
     @property
     def report(self) -> Report:
-        learner = self._service.learner
-        return learner.state.scoreboard.report(learner.finder.traffic, learner.state.thresholds)
+        return self._service.learner.report()
 
     def train(self, rows: Rows) -> None:
         for text, label in rows:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from benchmarks.datasets import SCENARIO_SETS, Rows, load, parse_with_data, shifted_halfway
 from streamnb.engine.offline import OfflineService
-from streamnb.engine.quality.figures import scorecard
 from streamnb.engine.records.examples import Example
 from streamnb.model.settings import ModelSettings
 from streamnb.service.settings import Settings
@@ -37,15 +36,14 @@ def play(rows: Rows, target: str, queue_share: float | None, run: int = 0) -> li
     settings, chance = Settings(target_precision=(target,)).engine, random.Random(run)
     outcomes = []
     with closing(OfflineService(settings, ModelSettings())) as service:
-        board, traffic = service.learner.state.scoreboard, service.learner.finder.traffic
         for number, (text, label) in enumerate(rows):
             id = f"{chance.getrandbits(64):x}"
             _, prediction, _ = service.predict(Example(id, text))
             is_queued = prediction.uncertain or prediction.audit
             labelled = queue_share is None or (is_queued and chance.random() < queue_share)
             drift = labelled and service.label(id, label).drift_events > 0
-            card = None if number % _ROWS_A_SCRAPE else scorecard(board.latest(), list(traffic))
-            certain, reported = not prediction.uncertain, card and card.accuracy
+            found = None if number % _ROWS_A_SCRAPE else service.learner.report().accuracy
+            certain, reported = not prediction.uncertain, found and found.right
             outcomes.append(Outcome(label, prediction.label, certain, labelled, drift, reported))
     return outcomes
 

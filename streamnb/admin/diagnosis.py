@@ -1,7 +1,7 @@
 """`diagnose`: reads the end of the internal topics. It needs no worker and no state directory."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 
 from streamnb.admin.history import History
 from streamnb.engine.log import batches
@@ -11,12 +11,11 @@ from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.quality.diagnosis import Diagnoser, Diagnosis
 from streamnb.engine.state.renames import renamed, renamed_served
 from streamnb.errors import StreamnbError, TransientError
-from streamnb.model import rules
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
-from streamnb.service.io.reading import HeldBackError, read_to_end
+from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.settings import ModelSettings
+from streamnb.service.io.reading import read_stored
 from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
-from streamnb.wire import Record
 
 # Workers' clocks differ, so the times at which records were written are only nearly in order.
 _CLOCK_SKEW_MS = 60_000
@@ -34,7 +33,7 @@ def diagnose(settings: Settings, transport: Transport, period_ms: int, now_ms: i
     except OffsetGoneError as error:
         raise TransientError(f"{settings.name} trimmed its topics meanwhile; try again") from error
     # To a model that has learnt nothing, every word is unknown.
-    blank = rules.new_model(NEWEST_RULE, ModelSettings(max_features=2, max_classes=2))
+    blank = NaiveBayes(ModelSettings(max_features=2, max_classes=2))
     return diagnoser.diagnosis(blank.unknown_words)
 
 
@@ -54,18 +53,19 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
     may_have_erased = spec.erasures if spec else transport.offset_ranges(topics.lessons)[0].start
     erased = History(settings, transport).erased() if may_have_erased else set()
     renames = spec.renames if spec else ()
-    for record in _read(transport, topics.seen, _offset_at(transport, topics.seen, written_from)):
-        for entries in batches.unpack_seen(record):
-            for entry in entries:
-                if type(entry) is Seen and not (erased and id_hash(entry.id) in erased):
-                    served = entry.served and renamed_served(entry.served, renames)
-                    diagnoser.add_message(entry.time, entry.text, served)
+    for record in read_stored(
+        transport, topics.seen, _offset_at(transport, topics.seen, written_from)
+    ):
+        for entry in batches.unpack_seen(record):
+            if type(entry) is Seen and not (erased and id_hash(entry.id) in erased):
+                served = entry.served and renamed_served(entry.served, renames)
+                diagnoser.add_message(entry.time, entry.text, served)
 
 
 def _latest_spec(transport: Transport, topic: str, start: int) -> ModelSpec | None:
     """None if it is older than `start`, in which case the lessons from there already follow it."""
     latest = None
-    for record in _read(transport, topic, start):
+    for record in read_stored(transport, topic, start):
         if batches.log_key(record).kind == "plan":
             latest = record
     return batches.unpack_spec(latest) if latest else None
@@ -75,23 +75,16 @@ def _lessons(
     transport: Transport, topic: str, start: int, spec: ModelSpec | None
 ) -> Iterator[Lesson]:
     sequence = 0
-    for record in _read(transport, topic, max(start, spec.first_offset if spec else 0)):
+    for record in read_stored(transport, topic, max(start, spec.first_offset if spec else 0)):
         key = batches.log_key(record)
         is_in_force = key.is_part_of(spec) if spec else key.generation is None
         if key.kind == "lessons" and is_in_force and key.last_sequence > sequence:
             sequence = key.last_sequence
-            for lessons in batches.unpack_lessons(record):
-                yield from lessons
+            yield from batches.unpack_lessons(record)
 
 
 def _was_blocked(lesson: Lesson) -> bool:
     return lesson.effect is not None and lesson.effect.outcome == "retracted"
-
-
-def _read(transport: Transport, topic: str, start: int) -> Iterator[Record]:
-    # What an open transaction hides has not been served or learnt yet.
-    with suppress(HeldBackError), closing(read_to_end(transport, topic, {0: start})) as records:
-        yield from filter(batches.is_ours, records)
 
 
 def _offset_at(transport: Transport, topic: str, time: int) -> int:

@@ -10,6 +10,7 @@ import msgspec
 
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.join.seen_index import SeenIndex
+from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
@@ -84,6 +85,14 @@ class OfflineService:
 
     def label(self, id: str, label: str) -> Output:
         return self._hand_over(Example(id, label=label), True)
+
+    def train(self, example: Example) -> None:
+        """As a row of `streamnb train`."""
+        self._offset += 1
+        label = Label(example.id, example.label, "train", 0, 0, self._offset, example.text or "")
+        label.attributes, label.vector = dict(example.attributes or {}) or None, example.vector
+        with self.learner.joining([example.id], (), Output(), 0) as join:
+            join.offer(label, None)
 
     def close(self) -> None:
         self._ledger.close()

@@ -68,8 +68,8 @@ def test_corrections_of_a_routers_own_labels_lower_the_accuracy(new_world, windo
     if window > len(served):
         assert world.learner.metric("accuracy_ratio") == accuracy(served)
         assert world.learner.metric("scored_labels") == 600
-    else:  # the corrections came after their scores had left the window
-        assert world.learner.metric("accuracy_ratio") < 0.9
+    else:  # the corrections came after their scores had left the window, and now fill it
+        assert world.learner.metric("accuracy_ratio") is None
 
 
 def test_a_label_that_is_taken_back_takes_its_score_with_it(world):

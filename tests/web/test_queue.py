@@ -136,7 +136,6 @@ def test_the_words_that_decided_are_marked_as_they_were_written(desk):
     assert [text[start:end] for start, end in shown["marks"]] == ["ＲＥＦＵＮＤ", "Invoice"]
 
 
-@pytest.mark.parametrize("rule", [1, 2])
 @pytest.mark.parametrize(
     ("text", "features", "marked"),
     [
@@ -148,5 +147,5 @@ def test_the_words_that_decided_are_marked_as_they_were_written(desk):
         ("I don't pay $5", ["don", "$"], ["don't", "$"]),
     ],
 )
-def test_marks_in_several_scripts(rule, text, features, marked):
-    assert [text[start:end] for start, end in marks(text, features, rule)] == marked
+def test_marks_in_several_scripts(text, features, marked):
+    assert [text[start:end] for start, end in marks(text, features)] == marked

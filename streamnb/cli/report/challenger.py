@@ -23,12 +23,7 @@ def print_challenge(history: History, request: Request, encode: Encode | None = 
             " Try again once others have labelled more messages."
         )
         return
-    gain = found.candidate - found.today
-    verdict = "no clear difference"
-    if abs(gain) > found.margin:
-        verdict = "better" if gain > 0 else "worse"
-    if found.is_of_mistakes and gain > 0:
-        verdict = "no verdict"
+    gain, verdict = found.candidate - found.today, found.verdict
     say(f"Accuracy on the same {count(found.labels, 'recent label')}, each predicted, then learnt:")
     say(f"  today            {found.today:.1%}")
     say(f"  with the change  {found.candidate:.1%}")

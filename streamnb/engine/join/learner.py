@@ -11,7 +11,9 @@ from streamnb.engine.join.join import Join
 from streamnb.engine.join.seen_index import SeenIndex
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Request, Seen
 from streamnb.engine.output import Output, SizeLimits
-from streamnb.engine.quality.thresholds import TRAFFIC_WINDOW, ThresholdFinder
+from streamnb.engine.quality.report import Report
+from streamnb.engine.quality.scores import TRAFFIC_WINDOW
+from streamnb.engine.quality.thresholds import ThresholdFinder
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.appender import Appender, appending
 from streamnb.engine.state.model_state import ModelState
@@ -104,6 +106,9 @@ class Learner:
         wanted = msgspec.structs.replace(wanted, class_targets=by_class)
         if found := self.finder.search(wanted, self.state.thresholds):
             output.thresholds.append(log.append_thresholds(found))
+
+    def report(self) -> Report:
+        return self.state.scoreboard.report(self.finder.traffic, self.state.thresholds)
 
     def expects_messages_until(self) -> float:
         """Until this time, a message may follow feedback that was learnt with its own text."""

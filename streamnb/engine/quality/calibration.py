@@ -25,12 +25,12 @@ _TERMS = np.column_stack(
         np.full(len(_X), 0.3),
         0.2 * _X,
         *(0.2 * np.exp(-0.5 * (_X - centre) ** 2) for centre in np.arange(-1.5, 7, 1.5)),
-        *(term * (_GROUP == group) for group in (_UNFAMILIAR, _GUESS) for term in (1, 0.3 * _X)),
+        *(term * (group == _GROUP) for group in (_UNFAMILIAR, _GUESS) for term in (1, 0.3 * _X)),
     ]
 )
 # After a change of concept the claims mean little. So the prior is a mixture, of these multiples
 # of the deviations above with these probabilities.
-_PRIORS = {1.0: 0.95, 5.0: 0.05}
+_PRIORS = {0.35: 0.9, 1.5: 0.08, 5.0: 0.02}
 _MOST_STEPS = 50
 
 
@@ -77,7 +77,7 @@ def _cells(predictions: Predictions) -> NDArray[np.intp]:
     confidence = np.clip(predictions.confidence, 1e-9, 1 - 1e-9)
     log_odds = np.clip(np.log(confidence / (1 - confidence)), _LOWEST, _HIGHEST)
     group = np.where(predictions.guess, _GUESS, predictions.unfamiliar * _UNFAMILIAR)
-    return group * len(_LOG_ODDS) + np.rint((log_odds - _LOWEST) / _STEP).astype(np.intp)
+    return np.asarray(group * len(_LOG_ODDS) + np.rint((log_odds - _LOWEST) / _STEP), np.intp)
 
 
 def _fit(sizes: NDArray[np.generic], hits: NDArray[np.generic], scale: float) -> _Fit:

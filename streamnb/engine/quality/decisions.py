@@ -3,10 +3,9 @@
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.engine.log.spec import Thresholds
-from streamnb.engine.quality.scores import Mask
+from streamnb.engine.quality.scores import Mask, Predictions
 
 # Where targets are listed by class, this stands for all the classes that have none of their own.
 OTHER_CLASSES = ""
@@ -17,12 +16,12 @@ def targets(thresholds: Thresholds) -> dict[str, float]:
     return overall | thresholds.class_targets
 
 
-def under_target(predicted: NDArray[np.object_], label: str, thresholds: Thresholds) -> Mask:
+def under_target(thresholds: Thresholds, label: str, predictions: Predictions) -> Mask:
     """Which of these predictions that class's target applies to."""
     if label != OTHER_CLASSES:
-        return np.asarray(predicted == label, bool)
+        return np.asarray(predictions.predicted == label, bool)
     own = thresholds.class_targets
-    return np.array([each not in own for each in predicted], bool)
+    return np.array([each not in own for each in predictions.predicted], bool)
 
 
 def is_safe(thresholds: Thresholds, label: str | None, confidence: float) -> bool:

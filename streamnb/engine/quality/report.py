@@ -5,9 +5,9 @@ that part of each. Making it costs nothing. Each figure is worked out when it is
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,19 +67,13 @@ class Report:
 
     @cached_property
     def certain_accuracy(self) -> Accuracy | None:
-        return self._when_certain(~self._labels.uncertain, ~self._traffic.uncertain)
+        return self._when_certain(lambda each: np.ones(len(each), bool))
 
     @cached_property
     def accuracy_by_target(self) -> dict[str, Accuracy]:
         """Of the certain predictions under each target."""
         found = {
-            label: self._when_certain(
-                *(
-                    ~each.uncertain & under_target(each.predicted, label, self.thresholds)
-                    for each in (self._labels, self._traffic)
-                ),
-                label if self.thresholds.class_targets else None,
-            )
+            label: self._when_certain(partial(under_target, self.thresholds, label))
             for label in targets(self.thresholds)
         }
         return {label: each for label, each in found.items() if each}
@@ -98,13 +92,13 @@ class Report:
         recent = self._traffic[-SHARES_WINDOW:]
         if not len(recent):
             return None
-        first, last = recent.version[0], recent.version[-1]
-        # The traffic has no ids, but a version and a confidence nearly always name one prediction.
-        waiting = Counter(zip(recent.version.tolist(), recent.confidence.tolist(), strict=True))
+        first, last = recent.version[[0, -1]].tolist()
         wrong = [each for each in self.scores if each.predicted != each.label]
-        found = waiting & Counter((each.version, each.confidence) for each in wrong)
-        late = sum(each.version < first <= each.labelled_at < last for each in wrong)
-        return min(1.0, (found.total() + late) / len(recent))
+        meanwhile = sum(first <= each.labelled_at < last for each in wrong)
+        # The traffic has no ids, but a version and a confidence nearly always name one prediction.
+        since = Counter((s.version, s.confidence) for s in wrong if s.labelled_at >= last)
+        since &= Counter(zip(recent.version.tolist(), recent.confidence.tolist(), strict=True))
+        return min(1.0, (meanwhile + since.total()) / len(recent))
 
     @cached_property
     def scorecard(self) -> Scorecard | None:
@@ -121,7 +115,7 @@ class Report:
     @cached_property
     def calibration_error(self) -> float | None:
         if self._is_plain or self.scorecard is None:
-            return self.scorecard and self.scorecard.ece
+            return self.scorecard.ece if self.scorecard else None
         confidence = self._traffic.confidence
         bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
         return float(np.abs(np.bincount(bins, confidence - self._chances)).sum() / len(bins))
@@ -187,22 +181,23 @@ class Report:
             return False
         return bool(used.uncertain.any() or self._traffic.uncertain.mean() <= _NEGLIGIBLE_SHARE)
 
-    def _when_certain(self, labels: Mask, traffic: Mask, target: str | None = None) -> Accuracy | None:
-        if np.count_nonzero(labels if self._is_plain else labels & self._used) < _FEWEST_CERTAIN_LABELS:
+    def _when_certain(self, among: Callable[[Predictions], Mask]) -> Accuracy | None:
+        labels, traffic = self._labels, self._traffic
+        used = among(labels) if self._is_plain else among(labels) & self._used
+        certain = labels[used & ~labels.uncertain]
+        if len(certain) < _FEWEST_CERTAIN_LABELS:
             return None
         if self._is_plain:
-            return _plain_share(self._labels.right[labels])
-        if not traffic.any():
-            return None
-        used = self._used
-        if target is not None:
-            used = used & under_target(self._labels.predicted, target, self.thresholds)
-        found = self._estimate(self._traffic[traffic], used)
-        return found._replace(labels=int(np.count_nonzero(labels & used)))
+            return _plain_share(certain.right)
+        served = traffic[among(traffic) & ~traffic.uncertain]
+        return self._estimate(served, used)._replace(labels=len(certain)) if len(served) else None
 
     def _estimate(self, predictions: Predictions, used: Mask) -> Accuracy:
         calibration = Calibration(self._labels[used])
-        chances, running = calibration.chances(predictions), calibration.running_accuracy(predictions)
+        chances, running = (
+            calibration.chances(predictions),
+            calibration.running_accuracy(predictions),
+        )
         # Even a curve that was known exactly would leave the luck of these very predictions.
         variance = running.variance[-1] + chances @ (1 - chances) / len(chances) ** 2
         return Accuracy(float(chances.mean()), float(Z_95 * np.sqrt(variance)), int(used.sum()))
@@ -212,7 +207,10 @@ class Report:
         labels, weights = self._labels, np.ones(len(self._labels))
         if not self._is_plain:
             weights[:] = 0
-            for outcome, mass in ((labels.right, self._chances), (~labels.right, 1 - self._chances)):
+            for outcome, mass in (
+                (labels.right, self._chances),
+                (~labels.right, 1 - self._chances),
+            ):
                 if (chosen := outcome & self._used).any():
                     weights[chosen] = _share_out(mass, self._traffic, labels.confidence[chosen])
         return weights.tolist()

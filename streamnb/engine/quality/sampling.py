@@ -23,6 +23,7 @@ _LEAST_VARIANCE = 0.02  # of an outcome, however sure its prediction was
 _SURE, _FEWEST_SURE = 0.8, 6
 # Corrections bear out less than this share of what the confidences promised.
 _BORNE_OUT_BY_CORRECTIONS = 0.25
+_NEARLY_ALL = 0.8
 # Whatever has changed, a model that learns is right once in this many labels.
 _LONGEST_RUN_OF_ERRORS = 120
 
@@ -100,8 +101,10 @@ def _reach_sure_predictions(labels: Labelled, traffic: Predictions) -> bool:
         return True
     first, last = labels.version.min(), labels.version.max()
     meanwhile = traffic[(traffic.version >= first) & (traffic.version <= last)]
-    if np.count_nonzero(labels.version >= traffic.version[0]) >= 0.8 * len(meanwhile) > 0:
-        return True  # nearly every message has a label
+    # The traffic has no ids, but a confidence nearly always names one prediction.
+    labelled = np.count_nonzero(np.isin(labels.confidence, meanwhile.confidence))
+    if labelled >= _NEARLY_ALL * len(meanwhile) > 0:
+        return True
     if len(labels) >= _LONGEST_RUN_OF_ERRORS and not labels.right[-_LONGEST_RUN_OF_ERRORS:].any():
         return False
     served = (meanwhile if len(meanwhile) >= len(labels) else traffic).confidence

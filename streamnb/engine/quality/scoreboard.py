@@ -26,9 +26,6 @@ _HISTORY, _ROWS_A_LIVE_LABEL = 2_000, 2
 _DRIFT_WINDOW, _DRIFT_INTERVAL = 2_000, 100
 _LEAST_RISE = 0.05
 
-# What was predicted, what was true, and the probabilities that were served for each.
-BareScore = tuple[str | None, str, float, float]
-
 
 class SavedScoreboard(msgspec.Struct):
     scores: dict[str, Score]
@@ -37,12 +34,6 @@ class SavedScoreboard(msgspec.Struct):
     checked_at: int = 0
     history: dict[str, Score] = {}
     first_labelled_at: dict[str, int] = {}
-
-    @classmethod
-    def of_first_release(cls, scores: list[BareScore]) -> "SavedScoreboard":
-        """Its checkpoints have no ids, so these scores get keys that no correction will match."""
-        by_key = {f"\0{n}": Score(*score, number=n) for n, score in enumerate(scores, 1)}
-        return cls(by_key, len(scores))
 
 
 class Scoreboard:
@@ -84,7 +75,7 @@ class Scoreboard:
         """The model at this version is about to learn its first message of the class."""
         self._first_labelled_at[label] = version
 
-    def enter(self, lesson: Lesson, served: Served, label: str, version: int = 0) -> None:
+    def enter(self, lesson: Lesson, served: Served, label: str, version: int) -> None:
         """Score the id's prediction, in place of any score that it had."""
         held = self._scores.get(lesson.id)
         # A correction that comes after its score has left the window counts as a recent score.
@@ -94,6 +85,8 @@ class Scoreboard:
         else:
             if held:
                 del self._scores[lesson.id]
+                newest = next(reversed(self._scores.values()), held)
+                served = msgspec.structs.replace(served, version=newest.version)
             number = self._count = self._count + 1
         score = self._scores[lesson.id] = Score.of(lesson, served, label, number, version)
         self.changes += 1

@@ -46,7 +46,7 @@ class Tradeoff(NamedTuple):
 
 
 def tradeoff(confidences: ArrayLike, chances: ArrayLike) -> Tradeoff:
-    """What each fixed threshold would give, highest first. A known outcome is a chance of 0 or 1."""
+    """What each fixed threshold would give, highest first. An outcome is a chance of 0 or 1."""
     import numpy as np  # here, so that `--help` does not load it
 
     order = np.argsort(-np.asarray(confidences))

@@ -106,8 +106,8 @@ class ThresholdFinder:
         least_move = _WORTH_LOGGING if has_labels else _WORTH_LOGGING_UNLABELLED
         found, has_moved, self.shortfalls = {}, is_new, []
         for label, target in targets(wanted).items():
-            labels = all_labels[under_target(all_labels.predicted, label, wanted)]
-            served = all_served[under_target(all_served.predicted, label, wanted)]
+            labels = all_labels[under_target(wanted, label, all_labels)]
+            served = all_served[under_target(wanted, label, all_served)]
             # Before any traffic, and for a rare class, the labels must stand in for it.
             served = served if len(served) >= FEWEST_LABELS else labels
             threshold = _least_confidence(target, served, labels)

@@ -14,6 +14,9 @@ from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import Features
 from streamnb.model.naive_bayes import NaiveBayes
 
+# Answers to the rows of `train` before this one say little of the model that they make.
+_FIRST_TELLING_ROW = 100
+
 
 class SavedScoring(msgspec.Struct):
     scoreboard: SavedScoreboard
@@ -35,15 +38,20 @@ class Scoring:
         self._fades = spec.settings.fade_on_drift and spec.settings.model == "adaptive"
         self._has_retracted = saved.has_retracted if saved else False
 
-    def note(self, lesson: Lesson, effect: Effect, features: Features) -> None:
-        """Call this for every lesson, before the model learns it."""
+    def note(self, lesson: Lesson, effect: Effect, features: Features, version: int) -> None:
+        """Call this for every lesson, before the model at that version learns it."""
+        label, is_learnt = lesson.label, effect.outcome in ("learned", "corrected")
         if effect.outcome == "retracted":
             self._has_retracted = True
+        if is_learnt and label is not None and not self._model.knows(label):
+            self.scoreboard.note_class(label, version)
         if effect.truth is not None and lesson.served:
-            self._score(lesson, lesson.served, effect.truth)
+            self._score(lesson, lesson.served, effect.truth, version)
             self._watch_for_fading(lesson, lesson.served, effect.truth, features)
-        elif effect.outcome in ("learned", "corrected", "taken_back"):
-            self._revise_score(lesson)
+        elif effect.outcome == "learned" and label and lesson.origin == "train":
+            self._score_history(lesson, label, features, version)
+        elif is_learnt or effect.outcome == "taken_back":
+            self._revise_score(lesson, version)
 
     def snapshot(self) -> SavedScoring:
         return SavedScoring(
@@ -54,17 +62,24 @@ class Scoring:
             self._has_retracted,
         )
 
-    def _score(self, lesson: Lesson, served: Served, label: str) -> None:
-        self.scoreboard.enter(lesson, served, label)
+    def _score(self, lesson: Lesson, served: Served, label: str, version: int) -> None:
+        self.scoreboard.enter(lesson, served, label, version)
         if served.audit_share and self.scoreboard.errors_have_risen():
             self._note_drift(lesson)
 
-    def _revise_score(self, lesson: Lesson) -> None:
+    def _score_history(self, lesson: Lesson, label: str, features: Features, version: int) -> None:
+        answer = self._model.predict(features, 1)
+        served = Served(answer.probabilities, answer.classes, version)
+        served.guess = version < _FIRST_TELLING_ROW or answer.classes < 2 or not answer.recognised
+        served.unfamiliar = answer.unfamiliar
+        self.scoreboard.enter_history(lesson, served, label)
+
+    def _revise_score(self, lesson: Lesson, version: int) -> None:
         """The lesson has changed its id's label."""
-        if lesson.label is None:
+        if lesson.label is None or not lesson.served:
             self.scoreboard.remove(lesson.id)
-        elif lesson.served and (not lesson.deferred or lesson.id in self.scoreboard):
-            self._score(lesson, lesson.served, lesson.label)
+        elif not lesson.deferred or lesson.id in self.scoreboard:
+            self._score(lesson, lesson.served, lesson.label, version)
 
     def _watch_for_fading(
         self, lesson: Lesson, served: Served, truth: str, features: Features

@@ -53,7 +53,10 @@ METRICS: dict[str, tuple[str, str | None, str]] = {
     "checkpoint_timestamp_seconds": ("gauge", None, "When the last checkpoint was taken."),
     "checkpoint_model_version": ("gauge", None, "The model version in the last checkpoint."),
     "scored_labels": ("gauge", None, "Labels behind the quality metrics."),
-    "accuracy_ratio": ("gauge", None, "Share of the scored predictions that were right."),
+    "accuracy_ratio": ("gauge", None, "Share of recent predictions that were right."),
+    "accuracy_margin_ratio": ("gauge", None, "Half the width of the accuracy's 95% interval."),
+    "corrected_ratio": ("gauge", None, "Share of recent predictions that a label contradicted."),
+    "unfamiliar_ratio": ("gauge", None, "Share of recent predictions that were unfamiliar."),
     "baseline_accuracy_ratio": ("gauge", None, "Accuracy of always giving the commonest label."),
     "macro_f1_ratio": ("gauge", None, "Mean F1 of the classes."),
     "precision_ratio": ("gauge", "label", "Share of a class's predictions that were right."),
@@ -178,6 +181,9 @@ def _status_values(status: Status) -> dict[str, Value]:
         values["model_features"] = model.features
         values["model_evictions"] = model.evictions
         values["logged_lessons"] = model.lessons
-        if status.is_learner:
-            values |= quality_values(status, model)
+    if status.quality and model:
+        values |= quality_values(status.quality)
+        values["last_drift_timestamp_seconds"] = (
+            model.last_drift_time and model.last_drift_time / 1000
+        )
     return values

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from streamnb.engine.log.spec import Rename
 from streamnb.engine.output import Output
 from streamnb.engine.quality.input_drift import InputDrift
+from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.thresholds import Shortfall
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.leader.term import TermState
@@ -38,7 +39,6 @@ class Monitor:
         self._described: tuple[int, int] | None = None  # the spec and lesson behind status.model
         self._summary_timer, self._summarised = Every(30.0), (0, 0)
         self._reason_timers: dict[str, Every] = {}
-        self._selects_labels = settings.engine.selects_labels
         self._unmet: set[str] = set()  # the targets that the log last said had no threshold
         self._unmet_timer = Every(600.0)
         self._has_hinted = False
@@ -89,8 +89,7 @@ class Monitor:
             lag=lag,
             labels_waiting=role.learner.index.pending_count if role else None,
             refused_trims=len(role.housekeeping.refused_trims) if role else None,
-            traffic=tuple(role.learner.finder.traffic) if role else (),
-            selects_labels=self._selects_labels,
+            quality=role.learner.report() if role else None,
             signals=self._input_drift.signals,
             checkpoint_time=saved and saved.time,
             checkpoint_version=saved and saved.version,
@@ -98,8 +97,8 @@ class Monitor:
         )
         if status.is_ready and not before.is_ready:
             log.info("ready")
-        if status.model and status.is_learner and status.model is not before.model:
-            self._hint_at_mistakes_only(status.model)
+        if status.quality and status.model is not before.model:
+            self._hint_at_corrections_only(status.quality)
         if role and status.model:
             self._log_shortfalls(role.learner.finder.shortfalls, status.model.examples, now)
         is_taking_over = session.term is not None and not role and not session.term.has_more
@@ -116,6 +115,7 @@ class Monitor:
             is_learner=False,
             is_rewriting=False,
             labels_waiting=None,
+            quality=None,
         )
 
     def _describe(self, model_state: ModelState) -> ModelStatus:
@@ -157,16 +157,17 @@ class Monitor:
                 "brokers are well, run kafka-transactions.sh find-hanging"
             )
 
-    def _hint_at_mistakes_only(self, model: ModelStatus) -> None:
+    def _hint_at_corrections_only(self, report: Report) -> None:
         if self._settings.assume_right_after or self._has_hinted:
             return
-        recent = model.scores[-2 * _LABELS_FOR_A_HINT :]
+        recent = report.scores[-2 * _LABELS_FOR_A_HINT :]
         wrong = [each.predicted != each.label for each in recent if each.predicted is not None]
         if len(wrong) >= _LABELS_FOR_A_HINT and sum(wrong) >= _CONTRADICTED_SHARE * len(wrong):
             self._has_hinted = True
             log.warning(
                 "%d of the last %d labels contradict their prediction. If only mistakes are "
-                "labelled, set --assume-right-after, or the model learns from a biased sample",
+                "labelled, the accuracy cannot be known: answer some messages from the review "
+                "queue, or set --assume-right-after",
                 sum(wrong),
                 len(wrong),
             )
@@ -174,11 +175,11 @@ class Monitor:
     def _summarise(self, status: Status) -> None:
         totals = self.metrics.totals["messages"], self.metrics.by_label["lessons"].total()
         if status.model and totals != self._summarised:
-            self._summarised, card = totals, status.scorecard()
+            self._summarised, accuracy = totals, status.quality and status.quality.accuracy
             log.info(
                 "%d messages and %d labels since the start; model version %d; accuracy %s; lag %d",
                 *totals,
                 status.model.version,
-                f"{card.accuracy:.1%}" if card else "unknown",
+                f"{accuracy.right:.1%} ± {100 * accuracy.margin:.1f}" if accuracy else "unknown",
                 status.lag["messages"],
             )

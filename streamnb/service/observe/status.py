@@ -1,14 +1,10 @@
 """A worker as last seen. The loop replaces it whole, so the HTTP thread can read it unlocked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from streamnb.engine.log.lessons import Served
-from streamnb.engine.log.spec import Thresholds
-from streamnb.engine.quality.figures import scorecard
 from streamnb.engine.quality.input_drift import Signals
-from streamnb.engine.quality.scorecard import Scorecard
-from streamnb.engine.quality.weights import Score
+from streamnb.engine.quality.report import Report
 from streamnb.engine.state.model_state import ModelState
 
 
@@ -19,8 +15,6 @@ class ModelStatus:
     features: int
     evictions: int
     lessons: int
-    scores: Sequence[Score]
-    thresholds: Thresholds | None
     last_drift_time: int | None
 
     @classmethod
@@ -32,8 +26,6 @@ class ModelStatus:
             model.feature_count,
             model.evictions,
             model_state.lessons,
-            model_state.scoreboard.latest(),
-            model_state.thresholds,
             model_state.last_drift_time,
         )
 
@@ -49,13 +41,8 @@ class Status:
     lag: Mapping[str, int] = field(default_factory=dict)
     labels_waiting: int | None = None
     refused_trims: int | None = None
-    traffic: Sequence[Served] = ()  # on the learner, every worker's latest predictions
-    selects_labels: bool = False
+    quality: Report | None = None  # on the learner
     signals: Signals | None = None
     checkpoint_time: float | None = None
     checkpoint_version: int | None = None
     checkpoint_failures: int = 0
-
-    def scorecard(self) -> Scorecard | None:
-        scores = self.model.scores if self.model else ()
-        return scorecard(scores, self.traffic if self.selects_labels else ())

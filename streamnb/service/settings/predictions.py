@@ -30,7 +30,6 @@ class PredictionSettings(SettingsGroup):
         (),
         "Mark just enough predictions uncertain that the rest are right this often, as 0.95, or"
         " CLASS=0.995 for one class. Repeatable.",
-        format=2,
     )
     audit_share: float | None = setting(
         "predictions",

@@ -74,11 +74,11 @@ class ViewRoutes:
 
     def overview(self, request: Request) -> Response:
         state = self._model.require().state
+        traffic, thresholds = self._backend.tail.traffic.copy(), state.thresholds
         with self._model.lock:
-            scores, thresholds = state.scoreboard.latest(), state.thresholds or self._engine.targets
-        traffic = list(self._backend.tail.traffic.copy())
+            report = state.scoreboard.report(traffic, thresholds or self._engine.targets)
         drift = {"drift_events": state.drift_events, "last_drift_time": state.last_drift_time}
-        return as_json(overview(scores, traffic, thresholds, self._is_selective(state)) | drift)
+        return as_json(overview(report) | drift | {"is_selective": self._is_selective(state)})
 
     def diagnosis(self, request: Request) -> Response:
         try:

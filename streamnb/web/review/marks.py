@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-
-from streamnb.model.normalising import nfkc
+from collections.abc import Iterable
 
 # The page marks nothing further into a text than this.
 MARKED_CHARACTERS = 20_000
@@ -19,9 +17,9 @@ _CLITIC = rf"(?:['\u2019]{_SPACED_LETTER}+)?"
 Span = tuple[int, int]
 
 
-def marks(text: str, features: Iterable[str], rule: int) -> list[Span]:
+def marks(text: str, features: Iterable[str]) -> list[Span]:
     """Where each feature is, as offsets in code points. They are in order and do not touch."""
-    folded, origins = _folded(text[:MARKED_CHARACTERS], _fold_2 if rule >= 2 else _fold_1)
+    folded, origins = _folded(text[:MARKED_CHARACTERS])
     spans = []
     for feature in filter(_is_worth_showing, features):
         inside = r"\s+".join(map(re.escape, feature.split()))
@@ -46,15 +44,15 @@ def _is_worth_showing(feature: str) -> bool:
     return any(unicodedata.category(character)[0] not in "PZ" for character in feature)
 
 
-def _folded(text: str, fold: Callable[[str], str]) -> tuple[str, list[Span]]:
+def _folded(text: str) -> tuple[str, list[Span]]:
     """The folded text, and for each of its characters the part of `text` that it came from."""
     parts: list[str] = []
     origins: list[Span] = []
     for token in _TOKEN.finditer(text):
-        whole = fold(token[0])
+        whole = _fold(token[0])
         if len(whole) == len(token[0]):
             origins += [(at, at + 1) for at in range(*token.span())]
-        elif "".join(pieces := [fold(character) for character in token[0]]) == whole:
+        elif "".join(pieces := [_fold(character) for character in token[0]]) == whole:
             places = enumerate(pieces, token.start())
             origins += [(at, at + 1) for at, piece in places for _ in piece]
         else:
@@ -63,11 +61,7 @@ def _folded(text: str, fold: Callable[[str], str]) -> tuple[str, list[Span]]:
     return "".join(parts), origins
 
 
-def _fold_1(text: str) -> str:
-    return nfkc(text).casefold()
-
-
-def _fold_2(text: str) -> str:
-    from streamnb.model.rule2.spelling import fold
+def _fold(text: str) -> str:
+    from streamnb.model.features.spelling import fold
 
     return fold(text)[0].decode(errors="replace")

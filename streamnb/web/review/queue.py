@@ -219,8 +219,8 @@ class ReviewQueue:
             if candidate.version == state.version or budget <= 0:
                 return
             seen = candidate.message
-            probabilities = model.predict(seen.text, seen.attributes, 2, seen.vector)[0]
-            candidate.margin = margin(probabilities) if model.recognised else 0.0
+            answer = model.predict(state.features(seen.text, seen.attributes, seen.vector), 2)
+            candidate.margin = margin(answer.probabilities) if answer.recognised else 0.0
             candidate.version = state.version
             budget -= candidate.size + (_CHARACTERS_A_VECTOR if seen.vector else _CHARACTERS_A_CALL)
 

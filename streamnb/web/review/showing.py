@@ -44,5 +44,5 @@ class Presenter:
         least = _WORTH_MARKING * max((each["weight"] for each in evidence), default=0)
         words = [each["feature"] for each in evidence if each["weight"] >= least]
         shown |= {"id": None, "audit": False, "text": message.text}
-        shown["marks"] = marks(message.text, words, state.spec.rule)
+        shown["marks"] = marks(message.text, words)
         return shown | ({"features": message.attributes} if message.attributes else {})

@@ -7,10 +7,8 @@ import pytest
 
 from streamnb.engine.log.lessons import Lesson, Served
 from streamnb.engine.log.spec import Thresholds
-from streamnb.engine.quality.figures import certain_precision, scorecard
 from streamnb.engine.quality.scoreboard import Scoreboard
 from streamnb.engine.quality.thresholds import Shortfall, ThresholdFinder
-from streamnb.engine.quality.weights import AUDITED, VOLUNTEERED, Score
 
 WANTED = Thresholds(target=0.95, audit_share=0.05)
 # The chance of a label, from the prediction and whether it is right.
@@ -36,11 +34,11 @@ def stream(habit, count, overconfidence=1.0):
         right = chance.random() < p_right
         uncertain = not (logged and logged.overall and confidence >= logged.overall)
         audit = not uncertain and chance.random() < 0.05
-        served = Served({"a": confidence}, 2, 0, uncertain, audit, 0.05)
+        served = Served({"a": confidence}, 2, number, uncertain, audit, 0.05)
         truths.append((not uncertain, p_right))
         is_due = finder.see(served)
         if chance.random() < HABITS[habit](served, right):
-            board.enter(Lesson(str(number), None, "feedback", 0, 0, 0), served, "ba"[right])
+            board.enter(Lesson(str(number), None, "feedback", 0, 0, 0), served, "ba"[right], number)
         if is_due or finder.is_due:
             logged = finder.search(WANTED, logged) or logged
     return board, finder, np.array(truths[count // 4 :])
@@ -56,8 +54,9 @@ def test_the_target_is_held_and_accuracy_is_true_however_people_label(habit, ove
 
     assert np.average(p_right, weights=certain) >= 0.945
     assert certain.mean() >= 0.75 * best_coverage
-    card = scorecard(board.latest(), list(finder.traffic))
-    assert card.accuracy == pytest.approx(p_right.mean(), abs=0.04)
+    assert board.report(finder.traffic, None).accuracy.right == pytest.approx(
+        p_right.mean(), abs=0.04
+    )
 
 
 def test_a_model_that_is_always_sure_and_often_wrong_automates_nothing():
@@ -66,7 +65,7 @@ def test_a_model_that_is_always_sure_and_often_wrong_automates_nothing():
     for number in range(500):
         finder.see(served)
         label = "ba"[chance.random() < 0.88]
-        board.enter(Lesson(str(number), None, "feedback", 0, 0, 0), served, label)
+        board.enter(Lesson(str(number), None, "feedback", 0, 0, 0), served, label, 0)
     assert finder.search(WANTED, None).overall is None
     assert "no confidence that is high enough" in finder.shortfalls[0].explained(["a"])
 
@@ -86,18 +85,26 @@ def test_steady_traffic_logs_few_thresholds():
     assert entries <= 3
 
 
-def test_complaints_with_no_audit_beside_them_give_no_precision():
-    def scores(wrong):
-        return [Score("a", "ab"[n < wrong], 0.98, 0.5, VOLUNTEERED, 0.05) for n in range(40)]
+def reported(labelled, traffic=()):
+    """From pairs of a prediction of "a" and its label."""
+    board = Scoreboard(1_000)
+    for number, (served, label) in enumerate(labelled):
+        board.enter(Lesson(str(number), None, "feedback", 0, 0, 0), served, label, served.version)
+    return board.report(traffic, None)
 
-    assert certain_precision(scores(wrong=40)) is None
-    assert certain_precision(scores(wrong=1)) == (0.975, 40)
+
+def test_complaints_with_no_audit_beside_them_give_no_precision():
+    def labelled(wrong):
+        return [(Served({"a": 0.98}, 2, 0, False, False, 0.05), "ab"[n < wrong]) for n in range(40)]
+
+    assert reported(labelled(wrong=40)).certain_accuracy is None
+    assert reported(labelled(wrong=1)).certain_accuracy.right == 0.975
 
 
 def test_one_error_in_a_tiny_audit_does_not_outweigh_a_stream_that_is_all_labelled():
-    audit = [Score("a", label, 0.98, 0.5, AUDITED, 0.05) for label in "ab"]
-    others = [Score("a", "a", 0.98, 0.98, VOLUNTEERED, 0.05)] * 48
-    assert certain_precision(audit + others) == (0.98, 50)
+    audit = [(Served({"a": 0.98}, 2, 0, False, True, 0.05), label) for label in "ab"]
+    others = [(Served({"a": 0.98}, 2, 0, False, False, 0.05), "a")] * 48
+    assert reported(audit + others).certain_accuracy.right == 0.98
 
 
 def test_a_target_for_no_class_says_so_and_names_the_nearest():

@@ -65,14 +65,16 @@ function tiles(figures, status) {
   ];
 }
 
-function accuracyNote({ accuracy, scored_labels }) {
-  if (accuracy === null) return "Too few predictions of each kind have a label to tell.";
-  return `Estimated from the last ${count(scored_labels, "label")}.`;
+function accuracyNote({ accuracy, accuracy_margin, scored_labels, has_only_corrections, corrected }) {
+  if (has_only_corrections && corrected !== null) return `The latest labels are all corrections, of ${percent(corrected, 1)} of messages. Answer some in Review to tell.`;
+  if (accuracy === null) return "Too few predictions have a label to tell. Answer some in Review.";
+  return `Give or take ${(100 * accuracy_margin).toFixed(1)} points, from ${count(scored_labels, "label")}.`;
 }
 
-function coverageNote({ coverage, is_selective }) {
+function coverageNote({ coverage, unfamiliar, is_selective }) {
   if (coverage === null) return "No message has been predicted yet.";
-  return is_selective ? "The rest are uncertain, and go to a person." : "Set --target-precision to send doubts to a person.";
+  const rest = is_selective ? "The rest are uncertain, and go to a person." : "Set --target-precision to send doubts to a person.";
+  return unfamiliar ? `${rest} ${percent(unfamiliar, 1)} of messages are unfamiliar.` : rest;
 }
 
 function precisionNote({ certain_accuracy, certain_labels, target }) {
