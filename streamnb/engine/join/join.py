@@ -60,8 +60,6 @@ class Join:
         if self._erased and id_hash(label.id) in self._erased:
             self._reject(label, carrier, "erased", "this id was erased, and is never learnt again")
             return
-        if label.origin == "message":
-            self._see(label.served)
         message, held = self.messages.find(label.id), self.log.label_state(label.id)
         if label.from_row and self._repeats_row(label, held):
             self.output.skipped += 1

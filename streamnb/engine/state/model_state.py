@@ -147,7 +147,7 @@ class ModelState:
         if lesson.has_own_text and not lesson.served and lesson.origin == "feedback":
             self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
         features = self.features(lesson.text or "", lesson.attributes, lesson.vector)
-        self.scoring.note(lesson, effect, features)
+        self.scoring.note(lesson, effect, features, self.version)
         if undone := effect.undone:
             old = undone.content
             learnt = extract(old.text, old.attributes, old.vector) if old else features

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.seen import ForwardedLabel, Seen
-from streamnb.engine.quality.thresholds import TRAFFIC_WINDOW
+from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.migrations.records import readable
 from streamnb.service.io.reading import HeldBackError, read_to_end
 from streamnb.service.settings import Settings
