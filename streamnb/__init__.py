@@ -3,12 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 from streamnb.errors import StreamnbError
+from streamnb.migrations.pickles import register_old_modules
 
 if TYPE_CHECKING:
     from streamnb.admin.backups.loading import load
     from streamnb.model.classifiers import AdaptiveNB, TextbookNB
 
 __all__ = ["AdaptiveNB", "StreamnbError", "TextbookNB", "load"]
+
+register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -19,7 +19,8 @@ _DEFAULTS = ModelSettings()
 
 class _Classifier(base.MiniBatchClassifier):
     _kind: Literal["adaptive", "textbook"]
-    # The service reads no dict as a bag of words, so nor does a model that comes from it.
+    # The service reads no dict as a bag of words, so nor does a model that comes from it. A pickle
+    # that lacks one of the attributes below gets the value here.
     _origin: Literal["python", "service"] = "service"
     encoder: str | os.PathLike[str] | Encoder | None = None
     _encoder: Encoder | None = None

@@ -13,14 +13,14 @@ from streamnb.errors import StreamnbError
 from streamnb.model.compiler import bind
 from streamnb.model.counts import columns, eviction, explanation
 from streamnb.model.counts.explanation import Weighted as Weighted
-from streamnb.model.counts.table import NO_ROOM, feature_count, new_counts
+from streamnb.model.counts.table import FIRST_CAPACITY, NO_ROOM, feature_count, grown, new_counts
 from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import Features, extract
 from streamnb.model.features.message import new_message
 from streamnb.model.scoring import steps
 from streamnb.model.scoring.meaning import Meaning
 from streamnb.model.scoring.mixing import reset_mix
-from streamnb.model.scoring.runs import RUN
+from streamnb.model.scoring.runs import RUN_STATE
 from streamnb.model.scoring.scores import new_scores
 from streamnb.model.scoring.terms import (
     COUNTS_ALONE,
@@ -69,24 +69,22 @@ class NaiveBayes:
         self.alpha = DEFAULT_ALPHA[settings.model] if settings.alpha is None else settings.alpha
         self.evictions = 0
         self._adaptive = settings.model == "adaptive"
-        self._counts = new_counts(
-            settings.max_features, settings.max_classes, self.alpha, self._adaptive
-        )
+        capacity = min(FIRST_CAPACITY, settings.max_features)
+        self._counts = new_counts(capacity, settings.max_classes, self.alpha, self._adaptive)
         self._labels: list[Any] = []  # by place; None where a class has gone
         self._places: dict[str, int] = {}
         self._log_fade = 0.0
         self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
-        self._runs = np.zeros(settings.max_classes, RUN)
+        self._runs = np.zeros(settings.max_classes, RUN_STATE)
         self._meaning = Meaning()
         self._meaning_terms = np.zeros((settings.max_classes, TERMS - MEANING))
-        self._message = new_message()
+        self._make_room_to_read(255)
         self._scores = new_scores(settings.max_classes, SCORE, np.zeros(2, MIX))
         self._reset_mixes()
         # The message whose rows and scores are in `_message` and `_scores`, so that learning it
         # next need not score it again. Any change to the model sets this to None.
         self._scored: Features | None = None
         self._has_meaning = False  # whether its vector had a part in those scores
-        self._recognised = self._message.tally["recognised"].data
         self._best = self._scores.best.data
         self._best_probabilities: Any = self._scores.best_probabilities.data
         state = self._counts, self._message, self._scores
@@ -113,16 +111,20 @@ class NaiveBayes:
         place = self._places.get(label)
         if place is None:
             place = self._add_class(label)
-        counts, message, scores, runs = self._counts, self._message, self._scores, self._runs
-        weight, vector_weight = self._learn(
-            counts, message, scores, runs, features.data, place, self._has_meaning, False
-        )
-        if weight == NO_ROOM:
-            self.evictions += eviction.evict(counts)
-            self._score(features, 1)
+        evicted = False
+        while True:
+            state = self._counts, self._message, self._scores, self._runs
             weight, vector_weight = self._learn(
-                counts, message, scores, runs, features.data, place, self._has_meaning, True
+                *state, features.data, place, self._has_meaning, evicted
             )
+            if weight != NO_ROOM:
+                break
+            if (capacity := len(self._counts.rows)) < self.settings.max_features:
+                self._grow(2 * capacity)
+            else:
+                self.evictions += eviction.evict(self._counts)
+                self._score(features, 1)
+                evicted = True
         self._scored, vector = None, features.vector
         receipt = _RECEIPT.pack(weight, self._log_fade)
         if vector and self._adaptive and self._meaning.learn(vector, place, vector_weight):
@@ -236,7 +238,7 @@ class NaiveBayes:
         }
         arrays = columns.to_columns(self._counts) | self._meaning.snapshot()
         arrays |= {f"mix_{name}": self._scores.mix[name].copy() for name in _STORED_MIX}
-        for name in RUN.names or ():
+        for name in RUN_STATE.names or ():
             arrays[f"run_{name}"] = self._runs[name][: len(self._labels)].copy()
         return meta, arrays
 
@@ -247,6 +249,7 @@ class NaiveBayes:
         if meta["format"] > SNAPSHOT_FORMAT:
             raise StreamnbError("this model was saved by a newer streamnb: upgrade to read it")
         model = cls(settings)
+        model._grow(columns.capacity_for(arrays))
         columns.fill_from_columns(model._counts, arrays)
         model._meaning = Meaning.restore(arrays)
         model._labels = list(meta["labels"])
@@ -254,16 +257,18 @@ class NaiveBayes:
         model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
         for name in _STORED_MIX:
             model._scores.mix[name] = arrays[f"mix_{name}"]
-        for name in RUN.names or ():
+        for name in RUN_STATE.names or ():
             model._runs[name][: len(model._labels)] = arrays[f"run_{name}"]
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).restore, (self.settings, *self.snapshot())
+        return unpickle, (self.settings, *self.snapshot())
 
     def _score(self, features: Features, top: int) -> float:
         """Rank the `top` likeliest classes, and return the share of unseen words."""
         counts, scores, vector = self._counts, self._scores, features.vector
+        if len(features.data) > self._longest:
+            self._make_room_to_read(len(features.data))
         unseen = self._read(counts, self._message, scores, features.data, features.disguised, top)
         self._scored = features
         self._has_meaning = vector is not None and self._meaning.score(
@@ -272,6 +277,14 @@ class NaiveBayes:
         if self._has_meaning:
             steps.add_meaning(counts, scores, self._meaning_terms, top)
         return unseen
+
+    def _make_room_to_read(self, size: int) -> None:
+        self._longest = 1 << size.bit_length()
+        self._message = new_message(self._longest)
+        self._recognised = self._message.tally["recognised"].data
+
+    def _grow(self, capacity: int) -> None:
+        self._counts = grown(self._counts, min(capacity, self.settings.max_features))
 
     def _add_class(self, label: str) -> int:
         if not self.accepts(label):
@@ -303,6 +316,13 @@ class NaiveBayes:
         for mix in self._scores.mix:
             reset_mix(mix, FIRST_WEIGHTS, DAMPING)
         self._scores.mix[COUNTS_ALONE]["weights"][MEANING:] = 0.0
+
+
+def unpickle(
+    settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+) -> NaiveBayes:
+    """Pickles name this function, so it must keep its name, its module and its arguments."""
+    return NaiveBayes.restore(settings, meta, arrays)
 
 
 def warm_up(*, vectors: bool = False) -> None:

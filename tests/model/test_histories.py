@@ -97,6 +97,19 @@ def test_a_replica_that_predicts_and_restarts_ends_the_same_to_the_bit(case):
     assert state_of(quiet) == state_of(busy)
 
 
+def test_tables_grow_as_they_fill_and_no_result_depends_on_their_size():
+    growing, full = (model_of("adaptive", max_features=5_000) for _ in range(2))
+    full._grow(5_000)
+    for i in range(1_500):
+        if i % 100 == 99:
+            growing = NaiveBayes.restore(growing.settings, *growing.snapshot())
+        features = extract(f"x{i} y{i % 70} " + "z " * (i // 5), {"user": str(i % 9)})
+        assert growing.learn(features, str(i % 7)) == full.learn(features, str(i % 7))
+    assert full.evictions and state_of(growing) == state_of(full)
+    new = model_of("adaptive", max_features=1_000_000)
+    assert sum(array.nbytes for array in (*new._counts, *new._message, *new._scores)) < 1e6
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_eviction_keeps_the_words_that_recur(kind):
     model = model_of(kind, max_features=500)

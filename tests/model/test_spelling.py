@@ -3,11 +3,12 @@
 import hashlib
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.model.features.spelling import characters, fold, folding, spelt_out, survey
+from streamnb.model.features.spelling import characters, fold, folding, respelling, spelt_out
 
 SAME = {
     "capitals": ("FREE Straße", "free strasse"),
@@ -106,13 +107,25 @@ def test_the_unicode_form_does_not_matter(text):
 
 
 @given(texts)
-def test_the_surveys_skip_only_steps_that_would_change_nothing(text):
+def test_the_survey_skips_only_steps_that_would_change_nothing(text):
     folded = fold(text)
-    everything = survey.UNUSUAL | survey.HAS_PLAIN_FORM | survey.ODD_MARKS | survey.SCRIPTS_MEET
+    everything = respelling.UNASSIGNED | respelling.COMPOSES | respelling.ODD_MARKS
+
+    def with_every_step(text):
+        data, found = respelling.respell(text)
+        return data, found | everything
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(folding, "survey", lambda text: everything)
+        patch.setattr(folding, "respell", with_every_step)
         patch.setattr(spelt_out, "_compiled", lambda: lambda data: True)
         assert fold(text) == folded
+
+
+def test_no_plain_form_outgrows_the_room_for_it():
+    forms, starts = respelling._FORMS, respelling._STARTS
+    sizes = 1 + np.searchsorted([0x80, 0x800, 0x10000], np.arange(0x110000), "right")
+    ends = np.append(0, np.cumsum(sizes[forms]))[starts]
+    assert max(np.diff(ends) / sizes[: len(starts) - 1]) == respelling._GROWTH
 
 
 def test_characters_after_unicode_14_never_reach_pythons_own_tables(monkeypatch):
@@ -146,4 +159,4 @@ def test_the_folding_of_every_character_is_frozen():
     digest = hashlib.sha256(characters.major_categories().tobytes())
     for start in range(0, len(points), 64):
         digest.update(fold(" ab".join(map(chr, points[start : start + 64])))[0])
-    assert digest.hexdigest()[:16] == "af52fb28b768783f"
+    assert digest.hexdigest()[:16] == "c8da581719490d9b"

@@ -5,13 +5,20 @@ which decides when the next eviction comes. Equal models give equal columns.
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import kernel
-from streamnb.model.counts.table import NAME_BYTES, Counts, reindex
+from streamnb.model.counts.table import (
+    CELLS_PER_FEATURE,
+    FIRST_CAPACITY,
+    NAME_BYTES,
+    Counts,
+    reindex,
+)
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
 
 Columns = dict[str, NDArray[Any]]
@@ -76,6 +83,17 @@ def to_columns(counts: Counts) -> Columns:
 
 def name_lengths(columns: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     return np.asarray(np.minimum(columns["row_length"], NAME_BYTES))
+
+
+def names_of(columns: Mapping[str, NDArray[Any]]) -> list[bytes]:
+    joined, ends = columns["names"].tobytes(), np.cumsum(name_lengths(columns)).tolist()
+    return [joined[start:end] for start, end in pairwise([0, *ends])]
+
+
+def capacity_for(columns: Mapping[str, NDArray[Any]]) -> int:
+    """Tables for this many features have room for the columns."""
+    cells = int(columns["lessons_and_room"][1])
+    return max(len(columns["row_key"]), cells // CELLS_PER_FEATURE + 1, FIRST_CAPACITY)
 
 
 def fill_from_columns(counts: Counts, columns: Mapping[str, NDArray[Any]]) -> None:

@@ -5,6 +5,8 @@ Invariants:
 - Counts are stored divided by `scale`, so that fading them all is one multiplication.
 - A row with no cells is a feature that is no longer known; compaction drops it.
 - `places` is only an index of the rows. No result depends on it, and it is not saved.
+- The tables grow as they fill. Eviction starts only at their full size, so no result depends on
+  the size that they have reached.
 """
 
 import math
@@ -13,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.errors import StreamnbError
 from streamnb.model.compiler import helper, inlined, prefetch
 from streamnb.model.features.message import (
     ATTRIBUTE,
@@ -26,11 +29,12 @@ from streamnb.model.features.message import (
     random_scatter,
 )
 
+FIRST_CAPACITY = 1024
 CELLS_PER_FEATURE = 4
 NAME_BYTES = 30
 # When a label is taken back, a remainder under this share of its weight is rounding, and goes too.
 RESIDUE = 1e-6
-# What learning returns, in place of a weight, when eviction must come before a message is learnt.
+# What learning returns, in place of a weight, when the tables must first grow or evict.
 NO_ROOM = -1.0
 
 HEAD = np.dtype(
@@ -70,16 +74,8 @@ class Counts(NamedTuple):
     classes: NDArray[Any]
 
 
-def new_counts(max_features: int, max_classes: int, alpha: float, adaptive: bool) -> Counts:
-    """Reserve room for a full model. The system hands over the memory only as it is used."""
-    counts = Counts(
-        head=np.zeros(1, HEAD),
-        places=np.zeros(1 << (2 * max_features).bit_length(), np.int32),
-        rows=np.zeros(max_features, ROW),
-        notes=np.zeros(max_features, NOTE),
-        cells=np.zeros(CELLS_PER_FEATURE * max_features + 4 * max_classes, CELL),
-        classes=np.zeros(max_classes, CLASS),
-    )
+def new_counts(capacity: int, max_classes: int, alpha: float, adaptive: bool) -> Counts:
+    counts = _allocate(capacity, np.zeros(1, HEAD), np.zeros(max_classes, CLASS))
     head = counts.head[0]
     head["scale"], head["adaptive"] = 1.0, adaptive
     head["scatter"] = random_scatter()
@@ -87,6 +83,32 @@ def new_counts(max_features: int, max_classes: int, alpha: float, adaptive: bool
     head["alpha"] = max(alpha, 1e-6 if adaptive else 1e-300)
     head["log_alpha"] = math.log(head["alpha"])
     return counts
+
+
+def _allocate(capacity: int, head: NDArray[Any], classes: NDArray[Any]) -> Counts:
+    try:
+        return Counts(
+            head=head,
+            places=np.zeros(1 << (2 * capacity).bit_length(), np.int32),
+            rows=np.zeros(capacity, ROW),
+            notes=np.zeros(capacity, NOTE),
+            cells=np.zeros(CELLS_PER_FEATURE * (capacity + len(classes)), CELL),
+            classes=classes,
+        )
+    except MemoryError:
+        raise StreamnbError(
+            f"there is no memory for a model of {capacity:,} features; give it more, "
+            "which a `streamnb rebuild` with a lower --max-features needs too"
+        ) from None
+
+
+def grown(counts: Counts, capacity: int) -> Counts:
+    """The same counts, with room for `capacity` features."""
+    larger = _allocate(capacity, counts.head, counts.classes)
+    for name in ("places", "rows", "notes", "cells"):
+        old = getattr(counts, name).view(np.uint8)  # bytes are copied far faster than records
+        getattr(larger, name).view(np.uint8)[: len(old)] = old
+    return larger
 
 
 def feature_count(counts: Counts) -> int:

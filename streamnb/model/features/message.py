@@ -47,10 +47,12 @@ class Message(NamedTuple):
     places: NDArray[np.int32]  # a hash set over `found`
 
 
-def new_message() -> Message:
+def new_message(longest: int) -> Message:
+    """Room for the features of up to `longest` bytes, which must be a power of two."""
+    room = min(4 * longest, MAX_PER_MESSAGE)  # no text has three features for each byte
     tally = np.zeros(1, _TALLY)
     tally["scatter"] = random_scatter()
-    return Message(tally, np.zeros(MAX_PER_MESSAGE, FOUND), np.zeros(2 * MAX_PER_MESSAGE, np.int32))
+    return Message(tally, np.zeros(room, FOUND), np.zeros(2 * room, np.int32))
 
 
 def random_scatter() -> int:

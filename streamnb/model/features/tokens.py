@@ -30,6 +30,7 @@ from streamnb.model.features.message import (
     salt,
 )
 from streamnb.model.features.spelling import major_categories
+from streamnb.model.features.spelling.respelling import read_character
 
 PREFIX_LETTERS = 4
 SHORT_PREFIX_LETTERS = 3
@@ -77,16 +78,10 @@ _DISGUISE = 100
 @inlined
 def _character(data: bytes, at: int) -> tuple[int, int, int]:
     """The code point at a byte offset, its type, and the offset of the next."""
-    point = np.int64(data[at])
-    end = at + 1
-    if point >= 0x80:
-        end = at + (2 if point < 0xE0 else 3 if point < 0xF0 else 4)
-        point &= 0xFF >> (end - at + 1)
-        for following in range(at + 1, end):
-            point = point << 6 | data[following] & 0x3F
+    point, end = read_character(data, at)
     if point >= 0x20000:
-        return int(point), SYLLABLE if point < 0x40000 else INVISIBLE, end
-    return int(point), int(_TYPES[point]), end
+        return point, SYLLABLE if point < 0x40000 else INVISIBLE, end
+    return point, int(_TYPES[np.uint64(point)]), end
 
 
 @helper

@@ -30,7 +30,9 @@ FIRST_SURPRISE = 0.8
 OVERALL_PADDING = 100.0
 
 # For each class. `mixed` and `in_runs` count its labels, and `surprise` sums the mixed ones'.
-RUN = np.dtype([(name, "f8") for name in ("evidence", "recent", "mixed", "in_runs", "surprise")])
+RUN_STATE = np.dtype(
+    [(name, "f8") for name in ("evidence", "recent", "mixed", "in_runs", "surprise")]
+)
 
 
 @helper

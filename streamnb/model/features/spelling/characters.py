@@ -33,13 +33,13 @@ def mapping(name: str) -> dict[str, str]:
     return {chr(int(source, 16)): chr(int(target, 16)) for source, target in pairs}
 
 
-def one_of(*names: str, also: str = "") -> str:
-    """A regular expression for one character of the named sets, or of `also`.
+def one_of(*names: str) -> str:
+    """A regular expression for one character of the named sets.
 
     `re` tries the ranges above U+FFFF one by one, even for a character below them all. So a quick
     test comes first, and only a character that passes it is compared with those ranges.
     """
-    spans = ranges(*names) + [(ord(character), ord(character)) for character in also]
+    spans = ranges(*names)
     basic = "".join(_span(a, min(b, _LAST_BASIC)) for a, b in spans if a <= _LAST_BASIC)
     higher = "".join(_span(max(a, _LAST_BASIC + 1), b) for a, b in spans if b > _LAST_BASIC)
     if not higher:

@@ -9,32 +9,32 @@ Every step takes time in proportion to the text's length.
 
 import re
 import unicodedata
-from collections.abc import Callable
+from typing import Literal
 
 from streamnb.model.features.spelling.characters import (
     ALPHABETS,
     OTHER_ALPHABETS,
-    PLAIN_FORMS,
     mapping,
     members,
     one_of,
 )
-from streamnb.model.features.spelling.spelt_out import join_spelt_out
-from streamnb.model.features.spelling.survey import (
-    HAS_PLAIN_FORM,
+from streamnb.model.features.spelling.respelling import (
+    BLANKS,
+    COMPOSES,
+    HIDDEN,
     ODD_MARKS,
+    RARE,
     SCRIPTS_MEET,
-    UNUSUAL,
-    survey,
+    UNASSIGNED,
+    respell,
 )
+from streamnb.model.features.spelling.spelt_out import join_spelt_out
 
 _LETTER = one_of(*ALPHABETS)
 _MARK = one_of("marks")
-_IGNORABLE = one_of("ignorable")
 
 _UNASSIGNED = re.compile(f"({one_of('unassigned')})")
-_IGNORABLES = re.compile(_IGNORABLE)
-_HIDDEN_IN_WORD = re.compile(f"{_IGNORABLE}(?<={_LETTER}.){_IGNORABLE}*+{_LETTER}")
+_IGNORABLES = re.compile(one_of("ignorable"))
 # The zero-width space and the Hangul fillers, after a letter of a script that has spaces.
 _BLANKS = re.compile(f"[\u200b\u3164\uffa0](?<={one_of(*ALPHABETS, 'Armenian')}.)")
 
@@ -51,8 +51,6 @@ _DECORATED = re.compile(
     f"|(?<!{_ACCENT})(?<={one_of(*ALPHABETS, 'accents')}.))"
 )
 _DECORATION = re.compile(f"(?<={_LETTER}){_MARK}+|{_GENERIC_MARK}")
-
-_HAS_PLAIN_FORM = re.compile(one_of(also="".join(PLAIN_FORMS)))
 
 _LETTERS = {script: members(script) for script in ALPHABETS}
 _TWINS = {script: mapping(script) for script in ALPHABETS}
@@ -76,54 +74,40 @@ def fold(text: str) -> tuple[bytes, bool]:
     ((b'free', True), (b'free', True))
     """
     if text.isascii():
-        return join_spelt_out(text.lower())
-    text, disguised = _fold_characters(text)
-    data, spelt_out = join_spelt_out(text)
+        return join_spelt_out(text.encode().lower())
+    data, disguised = _fold_characters(text)
+    data, spelt_out = join_spelt_out(data)
     if spelt_out:
         # Letters that were apart may turn out to be a word of look-alikes.
-        text, _ = _fold_characters(data.decode("utf-8", "surrogatepass"))
-        return text.encode("utf-8", "surrogatepass"), True
+        return _fold_characters(data.decode("utf-8", "surrogatepass"))[0], True
     return data, disguised
 
 
-def _fold_characters(text: str) -> tuple[str, bool]:
-    hidden = decorated = mixed = False
-    found = survey(text)
-    unusual = bool(found & UNUSUAL)
-    if unusual:
-        hidden = _HIDDEN_IN_WORD.search(text) is not None
-        text = _drop_ignorables(text)
-    if found & (UNUSUAL | ODD_MARKS):
-        text = _TOO_MANY_MARKS.sub(r"\1", text)
-    text = _apply(_decompose, text, unusual)
-    found = survey(text)
-    # This comes before case folding: the Cyrillic В passes for B, but в does not pass for b.
-    if found & SCRIPTS_MEET:
-        text, mixed = _unmix_scripts(text)
-    text = _apply(str.casefold, text, unusual)
-    if found & HAS_PLAIN_FORM:
-        text = _HAS_PLAIN_FORM.sub(lambda character: PLAIN_FORMS[character[0]], text)
-        found = survey(text)
-    if found & ODD_MARKS:
-        text, decorated = _tidy_marks(text)
-    return _apply(_compose, text, unusual), hidden or decorated or mixed
+def _fold_characters(text: str) -> tuple[bytes, bool]:
+    data, found = respell(text)
+    disguised = found & HIDDEN > 0
+    if found & (BLANKS | ODD_MARKS | RARE | SCRIPTS_MEET):
+        text = _TOO_MANY_MARKS.sub(r"\1", _drop_ignorables(text))
+        # This comes before case folding: the Cyrillic В passes for B, but в does not pass for b.
+        text, mixed = _unmix_scripts(_normalise("NFKD", text, found))
+        data, more = respell(text)
+        disguised, found = disguised or mixed, found | more
+    if found & COMPOSES:
+        text = data.decode("utf-8", "surrogatepass")
+        if found & ODD_MARKS:
+            text, decorated = _tidy_marks(text)
+            disguised |= decorated
+        data = _normalise("NFC", text, found).encode("utf-8", "surrogatepass")
+    return data, disguised
 
 
-def _apply(step: Callable[[str], str], text: str, may_have_unassigned: bool) -> str:
-    """Apply a step to all but the characters that came after Unicode 14.0."""
-    if not may_have_unassigned:
-        return step(text)
+def _normalise(form: Literal["NFKD", "NFC"], text: str, found: int) -> str:
+    """Normalise all but the characters that came after Unicode 14.0."""
+    if not found & UNASSIGNED:
+        return unicodedata.normalize(form, text)
     pieces = _UNASSIGNED.split(text)
-    pieces[::2] = map(step, pieces[::2])
+    pieces[::2] = [unicodedata.normalize(form, piece) for piece in pieces[::2]]
     return "".join(pieces)
-
-
-def _decompose(text: str) -> str:
-    return unicodedata.normalize("NFKD", text)
-
-
-def _compose(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
 
 
 def _drop_ignorables(text: str) -> str:

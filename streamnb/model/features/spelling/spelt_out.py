@@ -65,12 +65,11 @@ def _compiled() -> Callable[[bytes], bool]:
     return bind(_has_three_lone_letters, b"")
 
 
-def join_spelt_out(text: str) -> tuple[bytes, bool]:
-    """The text as UTF-8 with such words joined, and whether any was long enough for a disguise."""
-    data = text.encode("utf-8", "surrogatepass")
+def join_spelt_out(data: bytes) -> tuple[bytes, bool]:
+    """The UTF-8 text with such words joined, and whether any was long enough for a disguise."""
     if not _compiled()(data):
         return data, False
-    disguised = False
+    text, disguised = data.decode("utf-8", "surrogatepass"), False
     for pattern, fewest in _PATTERNS:
         runs = pattern.finditer(data.translate(_OUTLINE, _CONTINUATION_BYTES))
         words = [(*run.span(), text[run.start() : run.end() : len(run[1]) + 1]) for run in runs]
