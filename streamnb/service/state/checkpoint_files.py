@@ -21,6 +21,7 @@ from streamnb.engine.log.spec import FORMAT
 from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import Arrays, ModelState, SavedState
 from streamnb.errors import StreamnbError
+from streamnb.migrations.checkpoints import migrate_state
 
 KEPT = 3
 _MAGIC = b"streamnb"
@@ -143,8 +144,6 @@ def _parse(path: object, body: memoryview) -> Checkpoint:
         fields = msgspec.json.decode(body[_PREAMBLE.size : at])
         arrays = _arrays(fields["arrays"], body[at:])
         if version < FORMAT:
-            from streamnb.migrations.checkpoints import migrate_state
-
             state, arrays = migrate_state(fields["state"], arrays)
             return Checkpoint(Header(**fields | {"state": state, "is_migrated": True}), arrays)
         return Checkpoint(msgspec.json.decode(body[_PREAMBLE.size : at], type=Header), arrays)
