@@ -9,18 +9,13 @@ import re
 from collections.abc import Callable, Iterable
 
 from river import datasets as river_datasets
-from streamnb.model.rules import new_model
 
 from benchmarks import datasets
 from benchmarks.datasets import Rows
 from benchmarks.measures import print_table
-<<<<<<< HEAD
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
-=======
 from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
->>>>>>> model
 
 Table = Iterable[tuple[dict, object]]
 

@@ -10,20 +10,15 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from streamnb.model.rules import new_model
 
 from benchmarks import datasets
 from benchmarks.datasets import Rows
 from benchmarks.encoder_peers import PEERS
 from benchmarks.measures import Answer, accuracy, calibration_error, print_table
 from streamnb.model.encoder import Encoder
-<<<<<<< HEAD
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
-=======
 from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
->>>>>>> model
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 ENGLISH = tuple(name for name in datasets.SETS if name not in datasets.WITHOUT_SPACES)

@@ -9,17 +9,10 @@ import resource
 import time
 from collections.abc import Iterator
 
-<<<<<<< HEAD
-from streamnb.model.rules import new_model, warm_up
-
-from benchmarks.measures import print_table
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
-=======
 from benchmarks.measures import print_table
 from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes, warm_up
 from streamnb.model.settings import ModelSettings
->>>>>>> model
 
 STRETCH = 50_000
 

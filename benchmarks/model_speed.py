@@ -8,19 +8,13 @@ import argparse
 import statistics
 import time
 
-from streamnb.model.rules import new_model
-
 from benchmarks import datasets, peers
 from benchmarks.measures import print_table
 from streamnb import AdaptiveNB
 from streamnb.engine.settings import EngineSettings
-<<<<<<< HEAD
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
-=======
 from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
->>>>>>> model
 
 
 class AsInTheService:

@@ -2,16 +2,10 @@
 
 import numpy as np
 from hypothesis import strategies as st
-<<<<<<< HEAD
-from streamnb.model.rules import new_model
-
-from streamnb.model.settings import NEWEST_RULE, ModelSettings
-=======
 
 from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
->>>>>>> model
 
 KINDS = ["textbook", "adaptive"]
 PIECES = [

@@ -7,13 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from streamnb.model.rules import restore_model
 
 from streamnb.model.features import extract
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
-<<<<<<< HEAD
-from tests.model.strategies import KINDS, lessons, model_of, probabilities, rich_lessons, state_of
-=======
 from streamnb.model.naive_bayes import NaiveBayes
 from tests.model.strategies import (
     KINDS,
@@ -24,7 +20,6 @@ from tests.model.strategies import (
     state_of,
     unlearn,
 )
->>>>>>> model
 
 # A lesson is learnt, a float fades, and an integer picks a lesson to take back.
 others = st.sampled_from([0.5, 0.01, 1e-60, 1e-320]), st.integers(0, 50)
