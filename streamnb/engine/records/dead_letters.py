@@ -43,6 +43,9 @@ class UnusableError(Exception):
     def __init__(self, reason: Reason, detail: str) -> None:
         self.reason, self.detail = reason, detail
 
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
+
 
 class Original(msgspec.Struct, omit_defaults=True, gc=False):
     """A record as it arrived."""

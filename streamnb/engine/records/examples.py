@@ -12,7 +12,7 @@ from streamnb.engine.records.paths import KEY, FieldPath
 from streamnb.errors import StreamnbError
 
 
-class Example(msgspec.Struct, omit_defaults=True):
+class Example(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     text: str | None = None
     attributes: Mapping[str, str | list[str]] | None = msgspec.field(default=None, name="features")

@@ -4,11 +4,12 @@ The stated limits are here. Every function raises `UnusableError` for a value th
 """
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from streamnb.engine.records.dead_letters import Reason, UnusableError
+from streamnb.engine.records.rich_text import tree_text
 
 MAX_VALUE_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
@@ -21,17 +22,22 @@ _decode = msgspec.json.Decoder().decode
 _SURROGATE_ESCAPE = re.compile(
     rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
+# Strings are matched too, so that they are passed over.
+_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
 
 
 def decode_json(data: bytes) -> Any:
-    """As `msgspec.json.decode`, with its errors, but half of a surrogate pair becomes U+FFFD.
+    """As `msgspec.json.decode`, with its errors, but for two things that programs really write.
 
-    JavaScript and Java leave such a half when they cut a text in the middle of an emoji.
+    JavaScript and Java leave half of a surrogate pair when they cut a text in the middle of an
+    emoji, which becomes U+FFFD. Python writes NaN for a missing value, which becomes null.
     """
     try:
         return _decode(data)
     except msgspec.DecodeError:
         mended = _SURROGATE_ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], data)
+        if b"NaN" in data or b"Infinity" in data:
+            mended = _NOT_FINITE.sub(lambda match: b"null" if match[1] else match[0], mended)
         if mended == data:
             raise
     return _decode(mended)
@@ -63,12 +69,16 @@ def spell(value: object) -> str | None:
 
 
 def as_texts(value: object, path: str) -> list[str]:
-    """The strings of a text field, which holds one, a list of them, or none."""
+    """The strings of a text field, which holds one, a rich-text tree, a list of those, or none."""
+    check_depth(value)
     given: list[Any] = value if type(value) is list else [value]
-    parts = [part for part in given if part is not None]
+    parts = [tree_text(part) if type(part) is dict else part for part in given if part is not None]
     if not all(type(part) is str for part in parts):
-        raise UnusableError("invalid_text", f"{path[:100]} is not a string or a list of strings")
-    return parts
+        raise UnusableError(
+            "invalid_text",
+            f"{path[:100]} is not a string, rich text or a list of those; see --text-field",
+        )
+    return cast(list[str], parts)
 
 
 def within_limit(text: str, max_bytes: int) -> str:
@@ -89,6 +99,8 @@ def as_name(value: object, field: str, reason: Reason, limit: int) -> str | None
 
 
 def as_id(value: object) -> str | None:
+    if type(value) is str and len(value) <= MAX_ID_CHARACTERS:
+        return value
     return as_name(value, "id", "invalid_id", MAX_ID_CHARACTERS)
 
 
@@ -100,17 +112,39 @@ def as_author(value: object) -> str | None:
     return as_name(value, "author", "invalid_author", MAX_ID_CHARACTERS) or None
 
 
-def as_label(value: object) -> str | None:
-    """The label as it is spelt. An empty list is an empty label."""
+def as_label(value: object, path: str = "label") -> str | None:
+    """The label as it is spelt. It is empty for an empty list, and where no class is set."""
+    if type(value) is str and len(value) <= MAX_LABEL_CHARACTERS:
+        return value
     if type(value) is list:
         if len(value) > 1:
             raise UnusableError(
                 "invalid_label",
-                f"a list of {len(value)} labels, and a message has one class; to take the first,"
-                " add .0 to --label-field",
+                f"{path[:100]} is a list of {len(value)} labels, and a message has one class; to"
+                " take the first, add .0 to --label-field",
             )
-        value = value[0] if value else ""
+        value, path = (value[0] if value else ""), f"{path}.0"
+    if type(value) is dict:
+        value = _class_that_is_set(value, path[:100])
     return as_name(value, "label", "invalid_label", MAX_LABEL_CHARACTERS)
+
+
+def _class_that_is_set(flags: dict[str, Any], path: str) -> str:
+    """From an object such as spaCy's {"billing": 1.0, "bug": 0.0}."""
+    # {"id": 1} refers to a class, and does not set one named "id".
+    if "id" in flags or any(flag not in (0, 1, None) for flag in flags.values()):
+        inner = next((name for name in flags if type(flags[name]) is str), "NAME")
+        inner = "name" if "name" in flags else inner[:100]
+        raise UnusableError(
+            "invalid_label",
+            f"{path} is an object, and not one with 1 or 0 for each class; name the field inside"
+            f" it, as in --label-field {path}.{inner}",
+        )
+    chosen = [name for name, flag in flags.items() if flag]
+    if len(chosen) > 1:
+        detail = f"{path} sets {len(chosen)} classes, and a message has one; set only one"
+        raise UnusableError("invalid_label", detail)
+    return chosen[0] if chosen else ""
 
 
 def as_attributes(given: object) -> dict[str, str | list[str]] | None:
