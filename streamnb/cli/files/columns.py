@@ -1,34 +1,14 @@
 """Which of a table's columns holds what."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-from streamnb.cli.files.layout import DEFAULT, FileError, Layout, excerpt, listing
+from streamnb.cli.files.layout import FileError, Layout, Notes, excerpt, listing
+from streamnb.engine.records.fields import Fields
 from streamnb.engine.records.paths import HEADER, KEY, FieldPath
 
 FEATURE_PREFIX = "features."
-
-# A column's index, or a path that is looked up in the whole row.
-Column = int | FieldPath
-
-
-class Columns(NamedTuple):
-    texts: Sequence[Column]
-    attributes: Mapping[str, Column]
-    id: Column | None = None
-    label: Column | None = None
-    ts: Column | None = None
-    source: Column | None = None
-    author: Column | None = None
-    vector: Column | None = None
-
-    def every(self) -> list[Column]:
-        singles = (column for column in self[2:] if isinstance(column, int | FieldPath))
-        return [*self.texts, *self.attributes.values(), *singles]
-
-    def used(self) -> set[int]:
-        return {column for column in self.every() if isinstance(column, int)}
 
 
 def fold(name: str) -> str:
@@ -37,72 +17,63 @@ def fold(name: str) -> str:
     return "".join(name.replace("_", " ").replace("-", " ").split())
 
 
-def wanted_names(layout: Layout) -> set[str]:
-    names = (layout.id_field, layout.label_field, *layout.text_fields, *layout.feature_fields)
-    return {fold(name) for name in names if not name.isdecimal()}
+class Columns:
+    """The index of each column that the settings name. A name may be a number, counted from 1."""
 
+    def __init__(self, names: list[str], line: int | None, layout: Layout, notes: Notes) -> None:
+        self.names, self._line, self._layout = names, line, layout
+        self.named: dict[str, int] = {}
+        unasked = ["ts"] if layout.source_field else ["ts", "source"]
+        for flag, name in [*layout.paths, *(("", name) for name in unasked)]:
+            found = [at for at, cell in enumerate(names) if cell == name]
+            found = found or [at for at, cell in enumerate(names) if fold(cell) == fold(name)]
+            if len(found) > 1 and flag:
+                raise FileError(
+                    f"has {len(found)} columns named {excerpt(name)}; rename all but one, or give"
+                    f" {flag} a column number",
+                    line,
+                )
+            if found or (name.isdecimal() and 1 <= int(name) <= len(names)):
+                self.named[name] = found[0] if found else int(name) - 1
+        self.attributes = {
+            name[len(FEATURE_PREFIX) :]: at
+            for at, name in enumerate(names)
+            if name.lower().startswith(FEATURE_PREFIX) and not layout.feature_fields
+        }
+        for name, at in self.attributes.items():
+            if names[at].isupper() and name.isupper():  # as some databases export every name
+                notes.add(
+                    "capitals",
+                    f"the attribute {excerpt(name)} keeps its capitals, and messages must spell it"
+                    " so",
+                )
 
-def named_columns(header: list[str], line: int, layout: Layout) -> Columns:
-    """The columns that the layout names. Any name may be a number, counted from 1."""
+    @property
+    def used(self) -> set[int]:
+        return {*self.named.values(), *self.attributes.values()}
 
-    def find(name: str, option: str, *, required: bool = True) -> Column | None:
-        found = [at for at, cell in enumerate(header) if cell == name]
-        found = found or [at for at, cell in enumerate(header) if fold(cell) == fold(name)]
-        if len(found) > 1:
+    @property
+    def content(self) -> set[int]:
+        """Those that are classified."""
+        named = self.at(*self._layout.text_fields, *self._layout.feature_fields)
+        return {*named, *self.attributes.values()}
+
+    def at(self, *names: str) -> list[int]:
+        return [self.named[name] for name in names if name in self.named]
+
+    def require(self, flag: str, name: str) -> None:
+        """Raises unless it names a column, or is a path that may reach into one."""
+        is_path = FieldPath(name).is_expression or name.split(".")[0] in (*self.names, KEY, HEADER)
+        if name not in self.named and not is_path:
             raise FileError(
-                f"has {len(found)} columns named {excerpt(name)}; rename all but one, or give"
-                f" {option} a column number",
-                line,
+                f"has no column {excerpt(name)} (the columns are {listing(self.names)}); give"
+                f" {flag} one of these names or a column number, and --no-header if this line is"
+                " data",
+                self._line,
             )
-        if found:
-            return found[0]
-        if name.isdecimal() and 1 <= int(name) <= len(header):
-            return int(name) - 1
-        path = FieldPath(name)
-        if path.is_expression or name.split(".")[0] in (*header, KEY, HEADER):
-            return path
-        if required:
-            raise missing_column(name, option, header, line)
-        return None
 
-    def find_all(names: Sequence[str], option: str, *, required: bool) -> dict[str, Column]:
-        found = {name: find(name, option, required=required) for name in names}
-        return {name: at for name, at in found.items() if at is not None}
-
-    def optional(name: str) -> int | None:
-        return next((at for at, cell in enumerate(header) if fold(cell) == name), None)
-
-    named_text = layout.text_fields != DEFAULT.text_fields
-    source, author, vector = layout.source_field, layout.author_field, layout.vector_field
-    return Columns(
-        texts=list(find_all(layout.text_fields, "--text-field", required=named_text).values()),
-        attributes=find_all(layout.feature_fields, "--feature-field", required=True)
-        or {
-            cell[len(FEATURE_PREFIX) :]: at
-            for at, cell in enumerate(header)
-            if cell.lower().startswith(FEATURE_PREFIX)
-        },
-        id=find(layout.id_field, "--id-field", required=layout.id_field != DEFAULT.id_field),
-        label=find(
-            layout.label_field, "--label-field", required=layout.label_field != DEFAULT.label_field
-        ),
-        ts=optional("ts"),
-        source=find(source, "--source-field") if source else optional("source"),
-        author=find(author, "--author-field") if author else None,
-        vector=find(vector, "--vector-field") if vector else None,
-    )
-
-
-def names_in_capitals(header: list[str], layout: Layout) -> list[str]:
-    """Attributes whose whole column name is in capitals, as some databases export every name."""
-    prefix = FEATURE_PREFIX.upper()
-    found = [cell.removeprefix(prefix) for cell in header if cell.startswith(prefix)]
-    return [] if layout.feature_fields else [name for name in found if name.isupper()]
-
-
-def missing_column(name: str, option: str, header: list[str], line: int) -> FileError:
-    return FileError(
-        f"has no column {excerpt(name)} (the columns are {listing(header)}); give {option} one of"
-        " these names or a column number, and --no-header if this line is data",
-        line,
-    )
+    def values(self, row: Sequence[Any]) -> Fields:
+        found = {name: row[at] for name, at in self.named.items()}
+        if self.attributes:
+            found["features"] = {name: row[at] for name, at in self.attributes.items()}
+        return found

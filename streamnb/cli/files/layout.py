@@ -1,13 +1,15 @@
 """What a user says about a file, and what every kind of file gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from streamnb.engine.records.text import TextFormat
+from streamnb.engine.records.fields import Fields
+from streamnb.engine.records.format import RecordFormat
 from streamnb.errors import StreamnbError
 
 STANDARD_INPUT = "-"
+SAMPLE_LINES = 1000  # how far a reader looks ahead
 
 # A JSON row in which this is true is read by the standard fields, whatever the settings say.
 # `export` sets it where the settings could not find the row's values again.
@@ -17,19 +19,10 @@ Cells = tuple[int, list[str]]  # a table's row, with the line on which it starts
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
-    """A field at its default may be absent or inferred; one that the user named must exist."""
+class Layout(RecordFormat):
+    """The field settings, and the options that only a file has."""
 
-    id_field: str = "id"
-    text_fields: tuple[str, ...] = ("text",)
-    label_field: str = "label"
-    feature_fields: tuple[str, ...] = ()
-    source_field: str | None = None
-    author_field: str | None = None
-    vector_field: str | None = None
-    message_filter: str | None = None
-    text_format: TextFormat = "plain"
-    fold_label_case: bool = False
+    label: str | None = None  # takes the place of every row's own; if empty, rows have none
     encoding: str = "utf-8"
     file_format: str | None = None
     separator: str | None = None
@@ -37,37 +30,17 @@ class Layout:
     quotes: bool | None = None
     sheet: str | None = None
 
-    def named_fields(self) -> dict[str, str]:
-        """Each path that the user gave, with its flag."""
-        given = {
-            "--id-field": [self.id_field] if self.id_field != DEFAULT.id_field else [],
-            "--text-field": self.text_fields if self.text_fields != DEFAULT.text_fields else [],
-            "--label-field": [self.label_field] if self.label_field != DEFAULT.label_field else [],
-            "--feature-field": self.feature_fields,
-            "--source-field": [self.source_field or ""],
-            "--author-field": [self.author_field or ""],
-            "--vector-field": [self.vector_field or ""],
-        }
-        return {path: flag for flag, paths in given.items() for path in paths if path}
-
 
 DEFAULT = Layout()
+OPTIONS = ("encoding", "file_format", "separator", "header", "quotes", "sheet")
 
 
-class Entry(NamedTuple):
-    """A row's values as the file holds them, not yet checked. Any of them may be None."""
+class Item(NamedTuple):
+    """A row's values, not yet checked."""
 
     line: int
-    texts: Sequence[object]  # one for each text field
-    id: object = None
-    attributes: Mapping[str, object] | None = None
-    label: object = None
-    ts: object = None
-    source: object = None
-    author: object = None
-    vector: object = None
-    is_plain: bool = False  # --text-format does not apply
-    is_filtered_out: bool = False
+    fields: Fields  # as the file holds them, for paths and filters
+    columns: Mapping[str, Any] = {}  # a table's values, by the names that the settings use
 
 
 class Notes:
@@ -95,6 +68,10 @@ class FileError(StreamnbError):
         self.line = line
 
 
+def no_rows() -> FileError:
+    return FileError("has no rows; check that the file was written in full")
+
+
 def missing_extra(kind: str) -> FileError:
     return FileError(
         f"reading {kind} needs the extra `tables`; run `pip install '.[tables]'` in streamnb's"
@@ -110,10 +87,3 @@ def excerpt(value: object) -> str:
 
 def listing(names: list[str]) -> str:
     return ", ".join(map(excerpt, names[:12])) + (", …" if len(names) > 12 else "")
-
-
-def no_text_note(unread: list[str]) -> str:
-    return (
-        f"no text is read, only attributes; if the text is in {listing(unread)}, name it with"
-        " --text-field"
-    )

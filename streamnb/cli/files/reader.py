@@ -5,34 +5,41 @@ import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
-from streamnb.cli.files.formats.choice import file_entries
+from streamnb.cli.files.classes import Classes
+from streamnb.cli.files.columns import FEATURE_PREFIX, fold
+from streamnb.cli.files.formats.choice import open_items
 from streamnb.cli.files.ids import Repeats, content_key
 from streamnb.cli.files.layout import (
     DEFAULT,
+    SAMPLE_LINES,
+    STANDARD_FIELDS,
     STANDARD_INPUT,
-    Entry,
     FileError,
+    Item,
     Layout,
     Notes,
     excerpt,
+    listing,
+    no_rows,
 )
 from streamnb.cli.terminal import count
 from streamnb.cli.times import parse_time
-from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.examples import Example
+from streamnb.engine.records.fields import FieldReader, Fields, standard_source
 from streamnb.engine.records.labels import class_key, trimmed
-from streamnb.engine.records.text import read_texts
+from streamnb.engine.records.paths import HEADER, KEY, FieldPath, Filter
+from streamnb.engine.records.values import spell
+from streamnb.engine.records.watch import matches
 from streamnb.errors import StreamnbError
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 # Spreadsheets in much of Asia write 2024/3/13 9:05. With the year first, it has only one reading.
 _YEAR_FIRST = re.compile(r"(\d{4})/(\d\d?)/(\d\d?)(?: (\d\d?))?")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!)")
-_MAX_COMPARED_LABELS = 10_000
+_STANDARD = Layout(author_field="author", vector_field="vector")
 
 
 class Row(NamedTuple):
@@ -67,30 +74,22 @@ def read_rows(
     need_labels: bool = False,
     as_written: bool = False,
     warn: Callable[[str], None] = lambda message: None,
-    check: Callable[[Row], None] = lambda row: None,
 ) -> Iterator[Row]:
     """The rows of a file, or of standard input for "-".
 
     `warn` hears what was inferred and what looks like a slip. With `need_labels`, a file in which
     no row has a label is an error. With `as_written`, a row keeps its markup and its label's
-    spelling, though `check` sees it as a service will. An error that `check` raises is given the
-    row's place in the file.
+    spelling, though it is checked as a service will read it.
     """
     name = display_name(path)
     notes = Notes(lambda message: warn(f"{name}: {message}"))
+    need_labels = need_labels and layout.label is None
     try:
-        with closing(_Rows(layout, notes)) as rows:
-            for entry in file_entries(path, layout, need_labels, notes):
-                try:
-                    if (written := rows.read(entry)) is None:
-                        continue
-                    row = written if entry.is_plain else _as_read(written, entry, layout)
-                    check(row)
-                except UnusableError as error:
-                    raise FileError(f"{error.reason}: {error.detail}", entry.line) from None
-                except StreamnbError as error:
-                    raise FileError(str(error), entry.line) from None
-                yield written.as_spelt() if as_written else row
+        with (
+            open_items(path, layout, need_labels, notes) as (layout, items),
+            closing(_Rows(layout, notes, as_written)) as rows,
+        ):
+            yield from rows.read(items)
             rows.finish(need_labels)
     except FileError as error:
         where = name if error.line is None else f"{name}, {notes.place(error.line)}"
@@ -105,129 +104,135 @@ def display_name(path: str) -> str:
     return "standard input" if path == STANDARD_INPUT else path
 
 
-def can_reread(path: str) -> bool:
-    # On some systems, opening /dev/stdin again continues from where the last reader stopped.
-    return path not in (STANDARD_INPUT, "/dev/stdin") and Path(path).is_file()
-
-
-def _text_parts(entry: Entry) -> list[str]:
-    # A spreadsheet or a data frame may have made a number of a text such as "42".
-    spelt = (text if isinstance(text, list | dict) else values.spell(text) for text in entry.texts)
-    return [part for text in spelt for part in values.as_texts(text, "the text")]
-
-
-def _as_read(row: Row, entry: Entry, layout: Layout) -> Row:
-    """The row under --text-format. A derived id stays that of the text as written."""
-    if layout.text_format == "plain" or not row.text:
-        return row
-    text, attributes = read_texts(_text_parts(entry), dict(row.attributes), layout.text_format)
-    return row._replace(text=text, attributes=attributes or {})
-
-
 class _Rows:
-    """Turns one file's entries into rows, and remembers their ids and the spellings of labels."""
+    """Turns one file's items into rows, and remembers their ids and what they lack."""
 
-    def __init__(self, layout: Layout, notes: Notes) -> None:
-        self._layout, self._notes = layout, notes
-        self._repeats = Repeats()
-        self._classes: dict[str, str] = {}  # by class key
-        self._lookalikes: dict[str, str] = {}
-        self._kept = self._filtered_out = 0
-        self._has_content = False
+    def __init__(self, layout: Layout, notes: Notes, as_written: bool) -> None:
+        self._layout, self._notes, self._as_written = layout, notes, as_written
+        self._reader = FieldReader(layout)
+        self._standard = FieldReader(replace(_STANDARD, max_text_bytes=layout.max_text_bytes))
+        expression = layout.message_filter
+        self._filter = Filter(expression, "--message-filter") if expression else None
+        self._unmatched = [(flag, FieldPath(path)) for flag, path in layout.named_paths]
+        self._repeats, self._classes = Repeats(), Classes(layout.fold_label_case, notes)
+        self._first: Item | None = None
+        self._first_empty = ""
+        self._filtered_out = 0
+        self._has_content = self._has_text = self._has_attributes = self._uses_settings = False
 
-    def read(self, entry: Entry) -> Row | None:
-        if entry.is_filtered_out:
-            self._filtered_out += 1
-            return None
-        self._kept += 1
-        parts = _text_parts(entry)
-        text = "\n".join(parts)
-        attributes = values.as_attributes(entry.attributes) or {}
-        vector = values.as_vector(entry.vector)
-        self._has_content = self._has_content or bool(text or attributes or vector)
-        row_id, repeats_id = self._id(entry, text, attributes, vector)
-        spelling = self._spelling(entry)
-        label = spelling and self._class(spelling, entry.line)
-        if spelling == label or class_key(spelling or "", False) != class_key(label or "", False):
-            spelling = None
-        return Row(
-            entry.line,
-            row_id,
-            text if parts or not attributes else None,
-            attributes,
-            label,
-            self._time(entry),
-            values.as_name(entry.source, "source", "invalid_source", values.MAX_VALUE_BYTES),
-            repeats_id,
-            values.as_author(entry.author),
-            vector,
-            spelling,
-        )
+    def read(self, items: Iterator[Item]) -> Iterator[Row]:
+        """A row with nothing to classify is an empty text, unless all the first rows are so."""
+        held: list[Row] = []
+        for item in items:
+            is_standard = item.fields.get(STANDARD_FIELDS) is True
+            if self._filter and not is_standard and not self._filter.passes(item.fields):
+                self._filtered_out += 1
+                continue
+            self._first = self._first or item
+            try:
+                held.append(self._row(item, self._standard if is_standard else self._reader))
+            except UnusableError as error:
+                raise FileError(str(error), item.line) from None
+            if self._has_content:
+                yield from held
+                held = []
+            elif len(held) == SAMPLE_LINES:
+                break
+        if held and self._first:
+            raise _nothing_to_classify(self._first, len(held), self._layout)
 
     def finish(self, need_labels: bool) -> None:
-        if self._filtered_out and not self._kept:
+        layout, notes = self._layout, self._notes
+        if self._first is None and self._filtered_out:
             raise FileError(
                 "no row passes --message-filter; give --message-filter '' to read them all. A"
                 " table's cells are text, so compare numbers as in to_number(priority) > `2`"
             )
-        if not self._kept:
-            raise FileError("has no rows; check that the file was written in full")
-        if self._layout.message_filter:
-            self._notes.add("filter", f"--message-filter skips {count(self._filtered_out, 'row')}")
-        if not self._has_content:
-            self._notes.add("empty", "the text is empty in every row; check --text-field")
-        if need_labels and not self._classes:
+        if self._first is None:
+            raise no_rows()
+        if self._first_empty:
+            notes.add("no text", f"{self._first_empty} has no text, and is read as empty")
+        for flag, path in self._unmatched if self._uses_settings else ():
+            reason = f", and is not JMESPath ({path.syntax_error})" if path.syntax_error else ""
+            if path.text.startswith((KEY, HEADER)):
+                reason = ": a file has no keys or headers"
+            notes.add(f"path {path.text}", f"{flag} {excerpt(path.text)} matches no row{reason}")
+        if self._filter:
+            notes.add("filter", f"--message-filter skips {count(self._filtered_out, 'row')}")
+        if not self._has_text and not layout.vector_field:
+            notes.add("empty", _no_text_note(self._first, self._has_attributes, layout))
+        if need_labels and not self._classes.names:
             raise FileError(
-                f"no row has a {excerpt(self._layout.label_field)}; name the field that holds the"
-                " labels with --label-field"
+                f"no row has a {excerpt(layout.label_field)}; name the field that holds the labels"
+                " with --label-field, or give all rows one with `train --label`"
             )
 
     def close(self) -> None:
         self._repeats.close()
 
-    def _id(
-        self,
-        entry: Entry,
-        text: str,
-        attributes: Mapping[str, str | list[str]],
-        vector: bytes | None,
-    ) -> tuple[str, bool]:
-        """The id, and whether an earlier row had it."""
-        given = values.as_id(entry.id)
-        if not given:
-            key = content_key(text, attributes, vector)
-            return f"{key}-{self._repeats.count(key)}", False
-        notes, where = self._notes, self._notes.place(entry.line)
-        if repeated := self._repeats.count(given) > 1:
+    def _row(self, item: Item, reader: FieldReader) -> Row:
+        line, fields = item.line, self._fields(item, reader)
+        texts, attributes = reader.texts(fields), reader.attributes(fields)
+        found = reader.read(fields, texts, attributes)
+        self._has_text |= any(texts)
+        self._has_attributes |= bool(attributes)
+        if texts or attributes or found.vector:
+            self._has_content = True
+        else:
+            self._first_empty = self._first_empty or self._notes.place(line)
+        # A derived id is that of the text as written, whatever --text-format makes of it.
+        written = "\n".join(texts)
+        row_id = found.id or content_key(written, attributes or {}, found.vector)
+        times = self._repeats.count(row_id)
+        self._note_id(found.id, times, line, reader.form.id_field)
+        spelling = unicodedata.normalize("NFC", trimmed(found.label or "")) or None
+        label = spelling and self._classes.name(spelling, line)
+        if spelling == label or class_key(spelling or "", False) != class_key(label or "", False):
+            spelling = None
+        if self._as_written:
+            found.text, found.attributes, label = written, attributes, spelling or label
+        return Row(
+            line,
+            found.id or f"{row_id}-{times}",
+            (found.text or "") if texts or not attributes else None,
+            found.attributes or {},
+            label,
+            self._time(fields.get("ts"), line),
+            found.source if reader.form.source_field else standard_source(fields),
+            bool(found.id) and times > 1,
+            found.author,
+            found.vector,
+            spelling,
+        )
+
+    def _fields(self, item: Item, reader: FieldReader) -> Fields:
+        fields, form = {**reader.flatten(item.fields), **item.columns}, reader.form
+        if reader is self._reader:
+            self._uses_settings = True
+            self._unmatched = [each for each in self._unmatched if not matches(each[1], fields)]
+        # A spreadsheet or a data frame may have made a number of a text such as "42".
+        for path in form.text_fields:
+            if isinstance(fields.get(path), int | float):
+                fields[path] = spell(fields[path])
+        fields["features"] = fields.get("features") or None  # PHP writes [] for an empty object
+        if (label := self._layout.label) is not None:
+            if label and fields.get(form.label_field) not in (None, "", [], label, [label]):
+                where = self._notes.place(item.line)
+                self._notes.add("label", f"--label replaces the rows' own labels, first on {where}")
+            fields[form.label_field] = label
+        return fields
+
+    def _note_id(self, given: str, times: int, line: int, id_field: str) -> None:
+        notes, where = self._notes, self._notes.place(line)
+        if not given and id_field != DEFAULT.id_field:
+            notes.add("no id", f"{where} has no {excerpt(id_field)}, so its id is derived")
+        if given and times > 1:
             notes.add("repeat", f"{where} repeats the id {excerpt(given)}; one id counts once")
         if _WHOLE_FLOAT.fullmatch(given):
             notes.add("float", f"the id {given!r} on {where} is not the id {given[:-2]!r}")
-        return given, repeated
 
-    def _spelling(self, entry: Entry) -> str | None:
-        label = trimmed(entry.label) if isinstance(entry.label, str) else entry.label
-        return unicodedata.normalize("NFC", trimmed(values.as_label(label) or "")) or None
-
-    def _class(self, label: str, line: int) -> str:
-        key = class_key(label, self._layout.fold_label_case)
-        if key in self._classes or len(self._classes) == _MAX_COMPARED_LABELS:
-            return self._classes.get(key, label)
-        self._classes[key] = label
-        subject = f"the label {excerpt(label)} on {self._notes.place(line)}"
-        loose = unicodedata.normalize("NFKC", key).casefold().rstrip(".。")
-        if (other := self._lookalikes.setdefault(loose, label)) != label:
-            by_case = class_key(other, True) == class_key(label, True)
-            remedy = "give --fold-label-case" if by_case else "spell them alike"
-            self._notes.add(
-                remedy,
-                f"{subject} and {excerpt(other)} are separate classes; {remedy} if they are one",
-            )
-        if _SPREADSHEET_ERROR.fullmatch(label):
-            self._notes.add("error", f"{subject} is a spreadsheet's error, and becomes a class")
-        return label
-
-    def _time(self, entry: Entry) -> int | None:
-        written = values.spell(entry.ts)
+    def _time(self, given: object, line: int) -> int | None:
+        written = spell(given)
         if not written:
             return None
         try:
@@ -239,7 +244,36 @@ class _Rows:
         except (ValueError, OverflowError):
             self._notes.add(
                 "ts",
-                f"the ts {excerpt(written)} on {self._notes.place(entry.line)} is not ISO 8601 or"
-                " Unix time, so such rows are read without one",
+                f"the ts {excerpt(written)} on {self._notes.place(line)} is not ISO 8601 or Unix"
+                " time, so such rows are read without one",
             )
             return None
+
+
+def _nothing_to_classify(first: Item, rows: int, layout: Layout) -> FileError:
+    for name, value in first.fields.items() if rows == 1 else ():
+        if isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict):
+            return FileError(
+                f"is one object, whose rows seem to be in {excerpt(name)}; save that array alone,"
+                " or else name its text with --text-field",
+                first.line,
+            )
+    return FileError(
+        f"has no {listing(list(layout.text_fields))} and no features (its fields are"
+        f" {listing(list(first.fields)) or 'none'}); name the right one with --text-field",
+        first.line,
+    )
+
+
+def _no_text_note(first: Item, has_attributes: bool, layout: Layout) -> str:
+    if not has_attributes:
+        return "the text is empty in every row; check --text-field"
+    read = {fold(path) for _, path in layout.paths} | {"ts", "source", ""}
+    unread = [
+        name
+        for name, value in first.fields.items()
+        if isinstance(value, str | None)
+        and not (fold(name) in read or name.lower().startswith(FEATURE_PREFIX))
+    ]
+    remedy = f"; if the text is in {listing(unread)}, name it with --text-field" if unread else ""
+    return f"no text is read, so rows are classified by their attributes alone{remedy}"

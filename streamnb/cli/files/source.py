@@ -5,18 +5,17 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from streamnb.cli.files.layout import DEFAULT, STANDARD_INPUT, Layout
-from streamnb.cli.files.reader import Row, can_reread, display_name, read_rows
+from streamnb.cli.files.layout import DEFAULT, OPTIONS, STANDARD_INPUT, Layout
+from streamnb.cli.files.reader import Row, read_rows
 from streamnb.cli.options import Command
 from streamnb.cli.terminal import warn
 from streamnb.engine.log.spec import ModelSpec
-from streamnb.engine.records.examples import Example, check_example
 from streamnb.engine.records.paths import HEADER, KEY
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
@@ -26,7 +25,10 @@ from streamnb.service.settings import Settings
 class Source:
     path: str
     layout: Layout
-    max_text_bytes: int
+
+    def labelled(self, label: str | None) -> "Source":
+        """With this label in the place of every row's own. An empty one leaves labels unread."""
+        return replace(self, layout=replace(self.layout, label=label))
 
     def checked_rows(
         self, *, need_labels: bool, as_written: bool = False
@@ -37,54 +39,26 @@ class Source:
         anything. A pipe can be read only once, and its faults come when their rows do. With
         `as_written`, --text-format is left for the service to apply.
         """
-
-        def check(row: Row) -> None:
-            check_example(row.example, self.max_text_bytes)
-
         rows = functools.partial(read_rows, self.path, self.layout, as_written=as_written)
-        checked = rows(need_labels=need_labels, warn=warn, check=check)
-        if not can_reread(self.path):
+        checked = rows(need_labels=need_labels, warn=warn)
+        # On some systems, opening /dev/stdin again continues from where the last reader stopped.
+        is_stored = Path(self.path).is_file() or Path(self.path).is_dir()
+        if self.path in (STANDARD_INPUT, "/dev/stdin") or not is_stored:
             return checked, None
         return rows(), sum(1 for _ in checked)
 
-    def fitting(self, rows: Iterator[Row], spec: ModelSpec) -> Iterator[Row]:
-        """The same rows, checked against the model that they are for. A file's are checked now."""
-        if self.layout.vector_field:
-            spec.require_format_2("--vector-field")
-            if spec.encoder:
-                raise StreamnbError(
-                    f"the model takes its vectors from the encoder {spec.encoder.name}; leave out"
-                    " --vector-field"
-                )
-        if spec.rule > 1:
-            return rows
-
-        def checked(row: Row) -> Row:
-            try:
-                check_fit(row.example, spec)
-            except StreamnbError as error:
-                raise StreamnbError(
-                    f"{display_name(self.path)}, line {row.line}: {error}"
-                ) from None
-            return row
-
-        for row in read_rows(self.path, self.layout) if can_reread(self.path) else ():
-            checked(row)
-        return map(checked, rows)
+    def check_vectors(self, spec: ModelSpec) -> None:
+        if self.layout.vector_field and spec.encoder:
+            raise StreamnbError(
+                f"the model takes its vectors from the encoder {spec.encoder.name}; leave out"
+                " --vector-field"
+            )
 
     def is_at(self, path: Path) -> bool:
         with suppress(OSError):
             own = os.stat(sys.stdin.fileno() if self.path == STANDARD_INPUT else self.path)
             return os.path.samestat(own, path.stat())
         return False
-
-
-def check_fit(example: Example, spec: ModelSpec) -> None:
-    """Learning rule 1 knows neither lists nor vectors."""
-    if example.vector:
-        spec.require_format_2("a vector")
-    if any(isinstance(value, list) for value in (example.attributes or {}).values()):
-        spec.require_format_2("a list as a value")
 
 
 def _separator(context: click.Context, _: click.Parameter, value: str | None) -> str | None:
@@ -98,7 +72,7 @@ _OPTIONS = (
     click.option("--encoding", default="utf-8", help="The file's encoding.  [default: utf-8]"),
     click.option(
         "--file-format",
-        type=click.Choice(["json", "jsonl", "csv", "tsv", "fasttext", "text"]),
+        type=click.Choice(["json", "jsonl", "csv", "tsv", "fasttext", "mail", "text"]),
         help="With text, each line is one message.  [default: from the file]",
     ),
     click.option(
@@ -129,24 +103,11 @@ def with_source(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(settings: Settings, file: str | None, **arguments: Any) -> None:
-        names = ("encoding", "file_format", "separator", "header", "quotes", "sheet")
-        layout = Layout(
+        given = asdict(settings.record_format) | {name: arguments.pop(name) for name in OPTIONS}
+        if settings.id_field.startswith((KEY, HEADER)):
             # A file has no key or headers, so its id column holds what they would.
-            id_field=DEFAULT.id_field
-            if settings.id_field.startswith((KEY, HEADER))
-            else settings.id_field,
-            text_fields=settings.text_field,
-            label_field=settings.label_field,
-            feature_fields=settings.feature_field,
-            source_field=settings.source_field,
-            author_field=settings.author_field,
-            vector_field=settings.vector_field,
-            message_filter=settings.message_filter,
-            text_format=settings.text_format,
-            fold_label_case=settings.fold_label_case,
-            **{name: arguments.pop(name) for name in names},
-        )
-        source = None if file is None else Source(file, layout, settings.max_text_bytes)
+            given["id_field"] = DEFAULT.id_field
+        source = None if file is None else Source(file, Layout(**given))
         command(settings=settings, file=source, **arguments)
 
     for option in reversed(_OPTIONS):

@@ -1,1 +1,1 @@
-"""One module for each kind of file. `choice.file_entries` is the way in."""
+"""One module for each kind of file. `choice.open_items` is the way in."""

@@ -1,4 +1,8 @@
-"""CSV and TSV: find the separator, then split the lines into rows of cells."""
+"""CSV and TSV: find the separator, then split the lines into rows of cells.
+
+The separator is chosen here, by the names that are wanted. `csv.Sniffer` gives up on one column or
+on one bad row, and DuckDB takes a title for the header and drops the rows above a bad one.
+"""
 
 import csv
 import re
@@ -9,8 +13,8 @@ from itertools import chain, islice
 
 from streamnb.cli.files.columns import fold
 from streamnb.cli.files.formats.lines import MAX_LINE, Line
-from streamnb.cli.files.header import SAMPLE_LINES, find_header
-from streamnb.cli.files.layout import Cells, FileError, Layout
+from streamnb.cli.files.header import find_header
+from streamnb.cli.files.layout import SAMPLE_LINES, Cells, FileError, Layout
 
 _SEPARATORS = "\t,;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\t,;| ]*\n?', re.IGNORECASE)

@@ -1,4 +1,7 @@
-"""An Excel workbook's sheet, as rows of cells."""
+"""An Excel workbook's sheet, as rows of cells.
+
+openpyxl streams a sheet. python-calamine would hold all of it, with every empty cell.
+"""
 
 import warnings
 import zipfile
@@ -6,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any
+from xml.parsers import expat
 
 from streamnb.cli.files.columns import fold
 from streamnb.cli.files.header import MAX_TITLE_ROWS, find_header
@@ -36,7 +40,8 @@ def sheet_rows(stream: IO[bytes], layout: Layout, notes: Notes) -> Iterator[Cell
         _check_archive(stream)
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
     with closing(book):
-        yield from _rows(_choose_sheet(book.worksheets, layout, notes))
+        sheet = _choose_sheet(book.worksheets, layout, notes)
+        yield from _filled_down(_rows(sheet), _merged_ranges(sheet))
 
 
 def _check_archive(stream: IO[bytes]) -> None:
@@ -86,6 +91,39 @@ def _rows(sheet: Any) -> Iterator[Cells]:
             cells = [_text(value) for value in values]
             if any(cells):
                 yield number, cells + [""] * (width - len(cells))
+
+
+def _merged_ranges(sheet: Any) -> list[tuple[int, int, int]]:
+    """The first row, last row and column index of each range, the one that starts first last."""
+    from openpyxl.worksheet.cell_range import CellRange
+
+    ranges = []
+
+    def note(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("mergeCell"):
+            merged = CellRange(attributes["ref"])
+            ranges.append((merged.min_row, merged.max_row, merged.min_col - 1))
+
+    # They are listed after the rows, and the library has no way to give them while it streams.
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = note
+    with _reading(), sheet._get_source() as source:
+        parser.ParseFile(source)
+    return sorted(ranges, reverse=True)
+
+
+def _filled_down(rows: Iterator[Cells], ranges: list[tuple[int, int, int]]) -> Iterator[Cells]:
+    """A merged cell holds for each of its rows. It is not spread sideways, as a title would be."""
+    merged: dict[int, tuple[int, str]] = {}  # by column: the last row, and the value
+    for number, cells in rows:
+        while ranges and ranges[-1][0] <= number:
+            first, last, at = ranges.pop()
+            if first == number and at < len(cells):
+                merged[at] = last, cells[at]
+        for at, (last, value) in merged.items():
+            if number <= last:
+                cells[at] = value
+        yield number, cells
 
 
 def _text(value: object) -> str:

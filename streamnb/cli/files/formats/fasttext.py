@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from streamnb.cli.files.formats.lines import Line
-from streamnb.cli.files.layout import Entry, FileError, listing
+from streamnb.cli.files.layout import FileError, Item, listing
 
 # A separator inside the first word means a table whose labels happen to have the prefix.
 LOOKS_LIKE_FASTTEXT = re.compile(r"\s*__label__[^\s,;|]+,?\s")
@@ -13,7 +13,7 @@ LOOKS_LIKE_FASTTEXT = re.compile(r"\s*__label__[^\s,;|]+,?\s")
 _LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?: ?,)?(?:\s|$)")
 
 
-def fasttext_entries(lines: Iterable[Line]) -> Iterator[Entry]:
+def fasttext_items(lines: Iterable[Line]) -> Iterator[Item]:
     for number, line in lines:
         if line.isspace() or not line:
             continue
@@ -24,4 +24,4 @@ def fasttext_entries(lines: Iterable[Line]) -> Iterator[Entry]:
                 " one label on each line",
                 number,
             )
-        yield Entry(number, [_LABEL.sub("", line).strip()], label=labels)
+        yield Item(number, {"text": _LABEL.sub("", line).strip(), "label": labels})

@@ -1,15 +1,17 @@
-"""JSON Lines, and JSON whose objects span lines or sit in an array."""
+"""JSON Lines, and JSON whose objects span lines or sit in an array.
+
+An array is split here, because ijson refuses NaN and long integers, and has no limit on an item.
+"""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import Any
 
 import msgspec
 
 from streamnb.cli.files.formats.lines import MAX_LINE, Line
-from streamnb.cli.files.layout import FileError, excerpt
+from streamnb.cli.files.layout import FileError, Item, excerpt
 from streamnb.engine.records.values import decode_json
 
 _SPACE = re.compile(r"\s*")
@@ -18,13 +20,13 @@ _LEAST_READ = 64 * 1024  # characters
 _scan = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
 
 
-def json_lines(lines: Iterable[Line]) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_lines(lines: Iterable[Line]) -> Iterator[Item]:
     for number, line in lines:
         if line and not line.isspace():
-            yield number, _object(line, number, "JSON Lines has one whole object a line")
+            yield _item(line, number, "JSON Lines has one whole object a line")
 
 
-def json_items(pieces: Iterator[Line]) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_items(pieces: Iterator[Line]) -> Iterator[Item]:
     """The objects of one or more arrays, or indented objects one after another, as jq writes."""
     window, numbers = _Window(pieces), count(1)
     in_array = False
@@ -34,7 +36,7 @@ def json_items(pieces: Iterator[Line]) -> Iterator[tuple[int, dict[str, Any]]]:
             window.skip()
             continue
         number = next(numbers)
-        yield number, _object(window.take_value(number), number, "each row must be a JSON object")
+        yield _item(window.take_value(number), number, "each row must be a JSON object")
         if in_array and window.peek() == ",":
             window.skip()
         elif in_array and window.peek() not in ("]", ""):
@@ -85,13 +87,11 @@ class _Window:
         return len(parts) > 1
 
 
-def _object(text: str, number: int, rule: str) -> dict[str, Any]:
+def _item(text: str, number: int, rule: str) -> Item:
     try:
         value = decode_json(text.encode())
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        # Python and pandas write NaN for a missing value, and JSON has no such word.
-        remedy = "write null for NaN" if re.search(r"[:,\[] ?(NaN|-?Infinity)\b", text) else rule
-        raise FileError(f"{error} in {excerpt(text.strip())}; {remedy}", number) from None
+        raise FileError(f"{error} in {excerpt(text.strip())}; {rule}", number) from None
     if not isinstance(value, dict):
         raise FileError(f"is not a JSON object; {rule}", number)
-    return value
+    return Item(number, value)

@@ -3,9 +3,10 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO
 
-from streamnb.cli.files.layout import FileError
+import webencodings
+
+from streamnb.cli.files.layout import DEFAULT, FileError
 
 MAX_LINE = 16 * 1024 * 1024  # characters
 
@@ -15,7 +16,10 @@ Line = tuple[int, str]
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def open_text(stream: IO[bytes], encoding: str) -> IO[str]:
+def open_text(stream: io.BufferedReader, encoding: str) -> io.TextIOWrapper:
+    if encoding == DEFAULT.encoding:
+        # The library names the encoding that a byte-order mark declares.
+        encoding = webencodings.decode(stream.peek(3)[:3], encoding)[1].name
     try:
         return io.TextIOWrapper(stream, encoding=encoding, errors="surrogateescape")
     except LookupError:
@@ -24,20 +28,20 @@ def open_text(stream: IO[bytes], encoding: str) -> IO[str]:
         ) from None
 
 
-def numbered_pieces(stream: IO[str], encoding: str) -> Iterator[Line]:
+def numbered_pieces(stream: io.TextIOWrapper) -> Iterator[Line]:
     """Lines, except that one past the limit comes in pieces. A JSON array may be one such line."""
     number, at_start = 1, True
     while True:
         try:
             piece = stream.readline(MAX_LINE + 1)
         except UnicodeError:
-            raise _wrong_encoding(encoding, number) from None
+            raise _wrong_encoding(stream.encoding, number) from None
         if not piece:
             return
         # UTF-16 with no byte-order mark can be valid UTF-8, with a NUL beside each letter.
         has_nul = number == 1 and "\0" in piece[:4]
         if has_nul or (not piece.isascii() and _UNDECODED.search(piece)):
-            raise _wrong_encoding(encoding, number)
+            raise _wrong_encoding(stream.encoding, number)
         yield number, piece.removeprefix("\ufeff") if at_start else piece
         at_start = piece.endswith("\n")
         number += at_start

@@ -1,36 +1,39 @@
 """A file or standard input as bytes, decompressed. Its first bytes tell its kind, not its name."""
 
+import bz2
 import gzip
-import io
+import lzma
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any, Literal
-
-import zstandard
+from typing import Any, Literal
 
 from streamnb.cli.files.layout import STANDARD_INPUT, FileError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 Kind = Literal["text", "parquet", "excel"]
 
-_GZIP = b"\x1f\x8b"
-_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd starts with a frame of its own
-_BINARY: dict[bytes, Kind] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel"}
-_NOT_READ = {
-    b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file; save it as plain .xlsx",
-    b"\xfd7zXZ": "is compressed with xz; pipe it in with `xz -dc FILE | streamnb ... -`",
-    b"BZh91AY": "is compressed with bzip2; pipe it in with `bzip2 -dc FILE | streamnb ... -`",
+_COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x50\x2a\x4d\x18": zstd.open,  # pzstd starts with a frame of its own
+    b"\xfd7zXZ": lzma.open,
+    b"BZh91AY": bz2.open,
 }
-# zstd can expand 30,000 times, so reading this little at a time is what bounds memory.
-_ZSTD_STEP = 1024
+_BINARY: dict[bytes, Kind] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel"}
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 @contextmanager
-def open_bytes(path: str) -> Iterator[tuple[Kind, IO[bytes]]]:
-    """The file's kind and its content. Any kind but text comes as a stream that can seek."""
+def open_bytes(path: str) -> Iterator[tuple[Kind, Any]]:
+    """The file's kind and its content. Text comes as a stream that can peek, others can seek."""
     piped = path == STANDARD_INPUT
     with ExitStack() as stack:
         try:
@@ -40,7 +43,11 @@ def open_bytes(path: str) -> Iterator[tuple[Kind, IO[bytes]]]:
         except OSError as error:
             raise FileError(f"cannot be read ({error.strerror}); check the path") from None
         try:
-            stream = _decompressed(file)
+            stream: Any = file
+            start = file.peek(8)
+            for mark, decompressed in _COMPRESSED.items():
+                if start.startswith(mark):
+                    stream = stack.enter_context(decompressed(file))
             kind = _kind(stream.peek(8))
             if kind != "text" and not (stream is file and file.seekable()):
                 # Parquet and Excel keep their index at the end.
@@ -49,48 +56,13 @@ def open_bytes(path: str) -> Iterator[tuple[Kind, IO[bytes]]]:
                 copy.seek(0)
                 stream = copy
             yield kind, stream
-        except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError, lzma.LZMAError) as error:
             raise FileError(
                 f"is cut short or damaged ({error}); copy or compress it again"
             ) from None
 
 
-def _decompressed(file: io.BufferedReader) -> Any:
-    start = file.peek(8)
-    if start.startswith(_GZIP):
-        return gzip.GzipFile(fileobj=file)
-    return io.BufferedReader(_Zstd(file)) if start.startswith(_ZSTD) else file
-
-
 def _kind(start: bytes) -> Kind:
-    for mark, problem in _NOT_READ.items():
-        if start.startswith(mark):
-            raise FileError(problem)
+    if start.startswith(_OLD_EXCEL):
+        raise FileError("is an old or password-protected Excel file; save it as plain .xlsx")
     return next((kind for mark, kind in _BINARY.items() if start.startswith(mark)), "text")
-
-
-class _Zstd(io.RawIOBase):
-    """The library's own reader takes a cut file for a whole one, which would lose rows unseen."""
-
-    def __init__(self, file: io.BufferedReader) -> None:
-        self._file = file
-        self._decompressor = zstandard.ZstdDecompressor()
-        self._frame = self._decompressor.decompressobj()
-        self._ready = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            data = self._frame.unused_data or self._file.read1(_ZSTD_STEP)
-            if self._frame.eof:
-                if not data:
-                    return 0
-                self._frame = self._decompressor.decompressobj()
-            elif not data:
-                raise EOFError("the compressed data stops before its end")
-            self._ready = memoryview(self._frame.decompress(data))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
-        return size
