@@ -4,7 +4,9 @@ import difflib
 import functools
 import math
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
 from datetime import timedelta
@@ -13,6 +15,7 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import click
+import webencodings
 from click.core import ParameterSource
 
 from streamnb.cli.help import COMMON, HEADINGS, SettingOption, show_help
@@ -184,12 +187,8 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
     if path is None and not _DEFAULT_FILE.is_file():
         return
     path = path or _DEFAULT_FILE
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise StreamnbError(f"cannot read {path}: {error}; save it as TOML, in UTF-8") from error
     context.default_map = {}
-    for key, value in table.items():
+    for key, value in _read_toml(path).items():
         name = key.lower().replace("-", "_")
         if name not in SETTINGS:
             close = difflib.get_close_matches(name, SETTINGS, 1)
@@ -198,6 +197,29 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
         if name in context.default_map:
             raise StreamnbError(f"{path} sets {name} twice; keep one")
         context.default_map[name] = _as_flag_value(path, name, value)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        problem = f"{error}; {_pasted_character(text, str(error)) or 'write it as TOML'}"
+    except (OSError, ValueError) as error:
+        problem = f"{error}; save it as TOML, in UTF-8"
+    raise StreamnbError(f"cannot read {path}: {problem}")
+
+
+def _pasted_character(text: str, error: str) -> str | None:
+    """Pasting from a page or a chat brings spaces, quotes and dashes that look like TOML's own."""
+    place = re.search(r"at line (\d+), column (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip("\n").rpartition("\n")[2]
+    # The character where the parser stopped is the likeliest, but a wrong quote stops it later.
+    for character in (line[int(place[2]) - 1 :][:1] if place else "") + line:
+        if not (character.isascii() or character.isalpha()):
+            name = f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+            return f"that line has the character {name}, so type it again in plain characters"
+    return None
 
 
 def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:

@@ -11,6 +11,7 @@ import pytest
 from streamnb.cli.demo.tickets import tickets
 from tests.support.desk import Desk
 
+CASES = Path(__file__).parents[1] / "cases"
 SMALL = "id,text,label\n1,red apple,fruit\n2,green apple,fruit\n3,apple pie,\n4,apple,fruit\n"
 
 
@@ -94,7 +95,8 @@ def test_a_closed_pipe_ends_it_quietly():
     reading, writing = os.pipe()
     os.close(reading)
     command = [sys.executable, "-m", "streamnb", "evaluate", "-"]
-    ended = subprocess.run(command, input=SMALL.encode(), stdout=writing, stderr=subprocess.PIPE)
+    rows = f"{SMALL}5,leek,vegetable\n".encode()
+    ended = subprocess.run(command, input=rows, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (ended.returncode, ended.stderr) == (1, b"")
 
@@ -151,3 +153,25 @@ def test_a_rows_vector_is_learnt(streamnb):
 def test_an_encoder_is_suggested_when_classes_have_few_labels(streamnb):
     Path("f.csv").write_text("text,label\n" + "".join(f"w{n},c{n % 30}\n" for n in range(120)))
     assert "--encoder" in streamnb("evaluate", "f.csv").err
+
+
+def test_the_accuracy_on_new_texts_is_that_of_the_file_without_its_repeats(streamnb):
+    path = CASES / "repeated-texts.csv"
+    Path("once.csv").write_text("".join(path.read_text().splitlines(True)[:31]))
+    report, once = (json.loads(streamnb("evaluate", x, "--json").out) for x in (path, "once.csv"))
+    assert (report["scored"], report["new_texts"]) == (90, 30)
+    assert report["new_text_accuracy"] == once["accuracy"] < report["accuracy"] - 0.15
+    assert f"new texts  {once['accuracy']:.2%}" in streamnb("evaluate", path).out
+    assert "new texts" not in streamnb("evaluate", "once.csv").out
+
+
+def test_a_file_with_one_class_is_pointed_out(streamnb):
+    Path("f.csv").write_text(SMALL)
+    assert "every label is 'fruit'" in streamnb("evaluate", "f.csv").err
+
+
+@pytest.mark.parametrize("features", [["plan"], ["plan", "amount"]])
+def test_scoring_on_attributes_alone_is_pointed_out(streamnb, features):
+    flags = [f"--feature-field={name}" for name in features]
+    result = streamnb("evaluate", CASES / "no-text-column.csv", *flags)
+    assert result.status == 0 and "attributes alone" in result.err

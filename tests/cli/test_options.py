@@ -89,12 +89,12 @@ def test_every_kind_of_value_reads_the_same_from_each_source():
         (["--client-option", "acks"], None, "KEY=VALUE"),
         (["--text-field", ""], None, "empty"),
         ([], "alhpa = 1", "did you mean alpha"),
-        ([], "alpha = ", "save it as TOML"),
+        ([], "alpha = ", "write it as TOML"),
         ([], "alpha = [1, 2]", "one value"),
         ([], "alpha = 1\nAlpha = 2", "twice"),
         ([], "metrics_port = 1.5", "--metrics-port"),
         ([], "[name]\nx = 1", "nested"),
-        ([], 'name = "x"'.encode("utf-16"), "UTF-8"),
+        ([], 'name = "é"'.encode("cp1252"), "UTF-8"),
     ],
 )
 def test_a_wrong_setting_is_named(arguments, toml, says):
@@ -153,3 +153,24 @@ def test_the_settings_page_matches_the_code():
         default, text = (cell.replace("`", "") for cell in listed[name])
         assert default == shown_default(setting)
         assert text.startswith(setting.metadata["help"])
+
+
+def test_a_no_break_space_in_the_file_is_named(streamnb):
+    path = Path(__file__).parents[1] / "cases/no-break-space.toml"
+    error = streamnb("evaluate", "f.csv", "--config", path).err
+    assert "line 1" in error and "U+00A0 NO-BREAK SPACE" in error
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("name = “票”", "LEFT DOUBLE QUOTATION MARK"),
+        ('name = "a”', "RIGHT DOUBLE QUOTATION MARK"),
+        ("name ＝ 'a'", "FULLWIDTH EQUALS SIGN"),
+        ("\u200bname = 'a'", "ZERO WIDTH SPACE"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_other_pasted_characters_are_named(streamnb, line, name, encoding):
+    Path("streamnb.toml").write_text(f"warm_up = 5\n{line}", encoding=encoding)
+    assert name in streamnb("evaluate", "f.csv").err

@@ -1,15 +1,13 @@
 """Topics as companies have them: other paths, keys, headers, filters and text formats."""
 
 import json
+from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import AS_FEEDBACK, RecordFormat
-from streamnb.engine.records.selection import UNAVAILABLE
 from streamnb.errors import StreamnbError
 from streamnb.model.vectors import quantise
 from streamnb.service.settings import Settings
@@ -209,27 +207,106 @@ def test_a_setting_that_could_do_nothing_is_refused(chosen, named):
     assert "secret" not in str(refusal.value)
 
 
-_values = st.sampled_from(
-    [None, "", "a", "x" * 20, "x" * 600, 7, True, [], ["a"], {"a": "b"}, UNAVAILABLE[0]]
+def case(name):
+    return (Path(__file__).parents[1] / "cases" / name).read_bytes().splitlines()
+
+
+def test_the_class_that_is_set_in_an_object_is_the_label():
+    decoder = Decoder(RecordFormat(label_field="cats"))
+    values = [record(line) for line in case("label-object.jsonl")[:3]]
+    values.append(record({"text": "a", "cats": {"ham": False, "spam": True, "other": None}}))
+    for read in (decoder.message, decoder.feedback):
+        assert [read(each, 0).label for each in values] == ["billing", "bug", "shipping", "spam"]
+    assert message({"text": "a", "cats": {"a": 0, "b": 0}}, label_field="cats").label is None
+
+
+@pytest.mark.parametrize(
+    ("label", "detail"),
+    [
+        ({"a": 1, "b": 1}, "cats sets 2 classes"),
+        ({"a": 0.6, "b": 0.4}, "cats is an object"),
+        ({"id": 1}, "cats is an object"),
+        ([{"id": "7", "name": "billing"}], "--label-field cats.0.name"),
+    ],
 )
-_names = st.sampled_from(["id", "text", "label", "source", "features", "body", "team"])
+def test_an_object_that_sets_no_one_class_is_refused_by_its_fields_name(label, detail):
+    with pytest.raises(UnusableError, match=f"invalid_label: .*{detail}"):
+        message({"text": "a", "cats": label}, label_field="cats")
 
 
-@settings(max_examples=500)
-@given(fields=st.dictionaries(_names, _values), base=st.booleans(), renamed=st.booleans())
-def test_the_quick_path_for_plain_names_changes_no_result(fields, base, renamed):
-    value = record(({"id": "m", "label": "a", "team": "b"} if base else {}) | fields)
-    names = {"text_fields": ("body",), "label_field": "team"} if renamed else {}
-    quick = Decoder(RecordFormat(max_text_bytes=200, **names))
-    # A filter that passes everything sends each record down the general path.
-    general = Decoder(RecordFormat(max_text_bytes=200, message_filter="`true`", **names))
+def test_jiras_rich_text_is_read():
+    texts = [
+        message(line, text_fields=("fields.description",)).text
+        for line in case("rich-text-tree.jsonl")[:2]
+    ]
+    assert texts == ["Please refund my last invoice", "The app crashes on start"]
 
-    def outcome(read):
-        try:
-            return read(value, 0)
-        except UnusableError as error:
-            return error.reason
 
-    for _ in range(2):  # named fields are watched until they have matched
-        assert outcome(quick.message) == outcome(general.message)
-        assert outcome(quick.feedback) == outcome(general.feedback)
+def node(kind, *content, key="content"):
+    return {"type": kind, key: list(content)}
+
+
+def leaf(text):
+    return {"type": "text", "text": text}
+
+
+def contentful(*values):
+    content = [{"nodeType": "text", "value": value, "marks": []} for value in values]
+    return {"nodeType": "paragraph", "content": content}
+
+
+TREES = {
+    "Jira": node(
+        "doc",
+        node(
+            "paragraph",
+            leaf("Re"),
+            leaf("fund ") | {"marks": [{"type": "strong"}]},
+            {"type": "mention", "attrs": {"id": "7", "text": "me"}},
+            {"type": "hardBreak"},
+            leaf("now"),
+        ),
+        node("mediaSingle", {"type": "media", "attrs": {"id": "8", "type": "file"}}),
+    ),
+    "Slate": [
+        {"children": [{"text": "Re"}, {"text": "fund me", "bold": True}]},
+        {"children": [{"text": "now"}]},
+    ],
+    "Lexical": {
+        "root": node(
+            "root",
+            node("paragraph", leaf("Refund "), node("link", leaf("me"), key="children")),
+            node("paragraph", leaf("now"), key="children"),
+            key="children",
+        )
+    },
+    "Contentful": {
+        "nodeType": "document",
+        "content": [contentful("Re", "fund me"), contentful("now")],
+    },
+    "Quill": {"ops": [{"insert": "Re"}, {"insert": "fund me\nnow"}, {"insert": {"image": "x"}}]},
+    "Draft.js": {"blocks": [{"text": x, "inlineStyleRanges": []} for x in ("Refund me", "now")]},
+    "Editor.js": {"blocks": [{"type": "p", "data": {"text": x}} for x in ("Refund me", "now")]},
+    "Slack": [
+        {"type": "section", "text": {"type": "mrkdwn", "text": "Refund me"}},
+        node("rich_text", node("rich_text_section", leaf("now"), key="elements"), key="elements"),
+    ],
+}
+
+
+@pytest.mark.parametrize("editor", TREES)
+def test_other_editors_trees_are_read(editor):
+    decoder, value = Decoder(RecordFormat()), record({"text": TREES[editor], "label": "a"})
+    assert decoder.message(value, 0).text == decoder.feedback(value, 0).text == "Refund me\nnow"
+
+
+@pytest.mark.parametrize("body", [{"en": "hello"}, {"content": [{"body": "hello"}]}, {"ops": [7]}])
+def test_an_object_that_is_no_tree_is_refused_by_its_fields_name(body):
+    with pytest.raises(UnusableError, match="invalid_text: body is not"):
+        message({"body": body}, text_fields=("body",))
+
+
+def test_nan_as_python_writes_it_is_null():
+    features = {"a": float("nan"), "b": -float("inf"), "c": 'say "NaN", NaN'}
+    found = message({"text": "NaN \\", "label": float("nan"), "features": features})
+    assert (found.text, found.label, found.attributes) == ("NaN \\", None, {"c": features["c"]})

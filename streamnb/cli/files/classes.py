@@ -53,8 +53,8 @@ class Classes:
         for joined, tags in suspects:
             if tags <= self._single:
                 raise FileError(
-                    f"the label {excerpt(joined)} joins {len(tags)} of the file's classes. A message"
-                    " has one class, and this release has no --tags-field for several; keep one"
-                    " label in each row, or join them with + to make a class of their own",
+                    f"the label {excerpt(joined)} joins {len(tags)} of the file's classes. A"
+                    " message has one class, and this release has no --tags-field for several; keep"
+                    " one label in each row, or join them with + to make a class of their own",
                     line if joined == label else None,
                 )

@@ -110,11 +110,14 @@ def _without_footer(
     """
     needed = max(columns.used, default=0) + 1
     content, labels = columns.content, columns.at(layout.label_field)
+    leftmost = next((at for at, name in enumerate(columns.names) if name), 0)
     held: list[Cells] = []
-    next_line = None
+    next_line, has_gap = None, False
     for number, cells in rows:
         first, *others = filter(None, cells)
-        is_apart = bool(held) or number > (next_line or number)
+        # In a file with an empty line after every row, one sets nothing apart.
+        had_gap, has_gap = has_gap, number > (next_line or number)
+        is_apart = bool(held) or (has_gap and not had_gap)
         next_line = number + 1 + sum(cell.count("\n") for cell in cells)
         if len(cells) < needed:
             is_words = len(cells) == 1 and " " in first
@@ -124,7 +127,8 @@ def _without_footer(
             is_sums = _TOTALS.fullmatch(first) and all(map(_NUMBER.fullmatch, others))
             is_footer = is_sums and not has_label
         else:  # A spreadsheet fills a remark's row with empty cells.
-            is_footer = is_apart and content and cells.index(first) not in content
+            is_aside = cells.index(first) == leftmost and leftmost not in content
+            is_footer = is_apart and is_aside and content
         held.append((number, cells))
         if not is_footer or len(held) > MAX_TITLE_ROWS:
             yield from held

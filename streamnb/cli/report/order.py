@@ -1,28 +1,27 @@
 """Notices a file whose order is unlike a live stream's, which would make its scores mislead."""
 
+from streamnb.cli.files.order import Runs
 from streamnb.cli.files.reader import Row
 from streamnb.engine.quality.scorecard import Scorecard
 
 _STEPS_BACK = 0.25  # the share of rows older than the one before; shuffling gives a half
-_FEWEST_ROWS_A_RUN = 20
 
 
 class RowOrder:
     def __init__(self) -> None:
         self._time: int | None = None
-        self._label: str | None = None
-        self._steps_back = self._runs = 0
+        self._steps_back = 0
+        self._runs = Runs()
 
     def see(self, row: Row) -> None:
         if row.ts is not None:
             self._steps_back += self._time is not None and row.ts < self._time
             self._time = row.ts
         if row.label is not None:
-            self._runs += row.label != self._label
-            self._label = row.label
+            self._runs.see(row.label)
 
     def doubt(self, card: Scorecard) -> str | None:
-        if self._runs == len(card.classes()) and 1 < self._runs <= card.scored / _FEWEST_ROWS_A_RUN:
+        if self._runs.are_sorted:
             return "the rows are sorted by label, so these scores mislead; add --shuffle"
         if self._steps_back > _STEPS_BACK * card.rows:
             return (

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from streamnb.cli.report.new_texts import NewTexts
 from streamnb.cli.terminal import say, say_table
 from streamnb.engine.quality.scorecard import Scorecard
 
@@ -17,12 +18,14 @@ class _Cutoff(NamedTuple):
     precision: float
 
 
-def as_json(card: Scorecard, min_confidence: float = 0.0) -> bytes:
+def as_json(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0) -> bytes:
     return msgspec.json.encode(
         {
             "rows": card.rows,
             "scored": card.scored,
             "accuracy": card.accuracy,
+            "new_texts": new_texts.scored,
+            "new_text_accuracy": new_texts.accuracy,
             "majority_baseline": card.majority_baseline,
             "macro_f1": card.macro_f1,
             "log_loss": card.log_loss,
@@ -37,7 +40,7 @@ def as_json(card: Scorecard, min_confidence: float = 0.0) -> bytes:
     )
 
 
-def print_report(card: Scorecard, min_confidence: float = 0.0) -> None:
+def print_report(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0) -> None:
     classes = card.classes()
     say_table(
         (">#", "class", ">rows", ">precision", ">recall", ">F1"),
@@ -66,6 +69,8 @@ def print_report(card: Scorecard, min_confidence: float = 0.0) -> None:
         f"accuracy   {card.accuracy:.2%} (always answering {classes[0].label}:"
         f" {card.majority_baseline:.2%})"
     )
+    if repeats := card.scored - new_texts.scored:
+        say(f"new texts  {new_texts.accuracy:.2%} are right ({repeats:,} repeats left out)")
     precision = card.certain_accuracy
     right = "" if precision is None else f", and {precision:.2%} of those are right"
     say(f"coverage   {card.coverage:.2%} of predictions are certain{right}")

@@ -1,14 +1,14 @@
 """The text of a document that an editor stores as a tree of JSON nodes.
 
-Jira, ProseMirror, Slate, Lexical, Contentful, Quill, Draft.js and Slack differ mainly in what they
-call a node's children and its text, so one walk reads them all.
+Jira, ProseMirror, Slate, Lexical, Contentful, Quill, Draft.js, Editor.js and Slack differ mainly
+in what they call a node's children and its text, so one walk reads them all.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 _KINDS = ("type", "_type", "nodeType")
-_CHILDREN = ("content", "children", "elements", "ops", "blocks", "root")
+_CHILDREN = ("content", "children", "elements", "ops", "blocks", "root", "text")
 _TEXTS = ("plain_text", "text", "insert", "value")
 _INLINE = ("link", "autolink", "hyperlink", "a")
 
@@ -30,7 +30,7 @@ def _pieces(node: Any) -> Iterator[str]:
     if type(node) is not dict:
         raise LookupError
     kind, text = _first(node, _KINDS, str), _first(node, _TEXTS, str)
-    children = _first(node, (*_CHILDREN, "text"), list | dict)
+    children = _first(node, _CHILDREN, list | dict)
     if text is not None:
         # Only in Draft.js is a node with text a whole paragraph.
         yield f"{text}\n" if "inlineStyleRanges" in node else text
@@ -41,8 +41,10 @@ def _pieces(node: Any) -> Iterator[str]:
             yield from _pieces(child)
         yield edge
     elif kind or "insert" in node:
-        # A line break or a picture has no text. Jira keeps that of a mention among its `attrs`.
-        yield _first(_first(node, ("attrs",), dict) or {}, ("text",), str) or "\n"
+        # A line break or a picture has no text. That of a mention in Jira is among its `attrs`,
+        # and that of a paragraph in Editor.js among its `data`.
+        inner = _first(_first(node, ("attrs", "data"), dict) or {}, ("text",), str) or "\n"
+        yield inner if "attrs" in node else f"{inner}\n"
     else:
         raise LookupError
 

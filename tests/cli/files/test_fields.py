@@ -117,9 +117,9 @@ def test_a_row_of_units_is_skipped_only_if_it_cannot_be_data(read, second_line, 
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        ("id,text,label,features.n\n1,a,b,2\nTotal,,,2\n", "line 3 looks like a row of totals"),
+        ("id,text,label,features.n\n1,a,b,2\nTotal,,,2\n", "line 3 ('Total') and all below"),
         ("TEXT,LABEL,FEATURES.PLAN\na,b,c\n", "'PLAN' keeps its capitals"),
-        ("text,label\na,#N/A\n", "'#N/A' on line 2 is a spreadsheet's error"),
+        ("text,label\na,#N/A\n", "'#N/A' in column 'label' is read as no value"),
     ],
 )
 def test_what_spreadsheets_leave_behind_is_reported(read, content, note):

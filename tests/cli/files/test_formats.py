@@ -1,13 +1,16 @@
 """Compressed files, JSON arrays, fastText, Parquet and Excel."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 import sys
 import tracemalloc
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pyarrow
@@ -18,6 +21,7 @@ import zstandard
 from streamnb.cli.files.reader import read_rows
 from streamnb.errors import StreamnbError
 
+CASES = Path(__file__).parents[2] / "cases"
 ROWS = [
     {"text": "Hello, café", "label": "ham"},
     {"text": '免费 "prize" ]}', "label": "spam"},
@@ -48,6 +52,8 @@ KINDS = {
     "gzip, joined": gzip.compress(LINES[:20]) + gzip.compress(LINES[20:]),
     "zstd": zstandard.compress(LINES),
     "zstd, joined": zstandard.compress(LINES[:20]) + zstandard.compress(LINES[20:]),
+    "xz": lzma.compress(LINES),
+    "bzip2": bz2.compress(LINES),
     "array": json.dumps(ROWS).encode(),
     "indented array": json.dumps(ROWS, indent=2).encode(),
     "joined arrays": f"{json.dumps(ROWS[:1])}\n[]\n{json.dumps(ROWS[1:])}".encode(),
@@ -77,7 +83,9 @@ def test_every_kind_gives_the_same_rows_from_a_file_or_a_pipe(read, monkeypatch,
         assert content(read_rows("-")) == expected
 
 
-@pytest.mark.parametrize("kind", ["gzip", "zstd", "array", "indented array", "Parquet", "Excel"])
+@pytest.mark.parametrize(
+    "kind", ["gzip", "zstd", "xz", "bzip2", "array", "indented array", "Parquet", "Excel"]
+)
 def test_a_file_that_is_cut_short_is_refused(read, kind):
     whole = KINDS[kind]
     for size in {*range(8, len(whole), len(whole) // 20), len(whole) - 1}:
@@ -142,6 +150,47 @@ def test_parquet_types_are_read_as_json_would_hold_them(read):
     data = parquet(pyarrow.table(columns))
     (row,) = read(data, text_fields=("comments[].body",), label_field="team")
     assert row[1:6] == ("7", "one\ntwo", {"tags": ["vip", "eu"]}, "billing", moment * 1000)
+
+
+def test_parquet_columns_that_are_not_used_are_not_read(read):
+    wait = pyarrow.array([1_500_000_001], pyarrow.duration("ns"))
+    table = pyarrow.table(
+        {
+            "text": ["hello"],
+            "scan": [b"unused"],
+            "user": [{"plan": "pro", "photo": b"unused"}],
+            "lang": ["en"],
+            "wait": wait,
+            "waits": pyarrow.ListArray.from_arrays([0, 1], wait),
+        }
+    )
+    data = bytearray(parquet(table))
+    group = pyarrow.parquet.ParquetFile(io.BytesIO(data)).metadata.row_group(0)
+    for column in map(group.column, range(group.num_columns)):
+        if column.path_in_schema in ("scan", "user.photo"):  # reading either is now an error
+            start, size = column.dictionary_page_offset, column.total_compressed_size
+            data[start : start + size] = b"\xff" * size
+    (row,) = read(bytes(data), feature_fields=("user.plan", "wait"), message_filter="lang == 'en'")
+    assert (row.text, row.attributes) == ("hello", {"user.plan": "pro", "wait": "0:00:01.500000"})
+    with pytest.raises(StreamnbError, match="cannot be read as Parquet"):
+        read(bytes(data), feature_fields=("scan",))
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(read):
+    rows = read((CASES / "merged-labels.xlsx").read_bytes())
+    assert [row.label for row in rows] == ["billing"] * 10 + ["bug"] * 10 + ["shipping"] * 10
+
+
+def test_merged_titles_and_headers_are_not_data_and_a_range_ends(read):
+    book, written = openpyxl.Workbook(), io.BytesIO()
+    header = [["Tickets"], ["text", "label", "Hours"], [None, None, "open", "closed"]]
+    for row in [*header, ["a", "x"], ["b"], ["c"], ["d", "y"], [], ["e"]]:
+        book.active.append(row)
+    for cells in ("A1:D1", "A2:A3", "B2:B3", "C2:D2", "B4:B5", "B7:B9"):
+        book.active.merge_cells(cells)
+    book.save(written)
+    labels = {row.text: row.label for row in read(written.getvalue())}
+    assert labels == {"a": "x", "b": "x", "c": None, "d": "y", "e": "y"}
 
 
 def test_excel_cells_are_read_as_csv_would_hold_them(read):

@@ -123,7 +123,15 @@ def test_derived_ids_ignore_the_label_the_format_and_other_rows(read):
     assert first[0].id == second[1].id != second[0].id
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "gb18030"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "content", ["text\tlabel\r\ncafé 😀\tb\r\n", '{"text":"café 😀","label":"b"}']
+)
+def test_utf_16_with_its_mark_needs_no_option(read, encoding, content):
+    assert pairs(read(f"\ufeff{content}".encode(encoding))) == [("café 😀", "b")]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-32", "utf-16-le", "gb18030"])
 def test_other_encodings_need_the_option(read, encoding):
     content = "text,label\nplain,a\ncafé,b\n".encode(encoding)
     with pytest.raises(StreamnbError, match=r"line [13]: .*--encoding"):
@@ -138,7 +146,7 @@ def test_other_encodings_need_the_option(read, encoding):
         ("text,label\n", "has no rows"),
         ("text,label\nok,a\nno, quotes,b\n", "line 3: has 3 field.*put quotes"),
         ("text,label,\nok,a,\nno, quotes,b,\n", "line 3: has 4 field"),
-        ("text,label\nok,a\nTotal: 1\n", "line 3: has 1 field"),
+        ("text,label\nok,a\nTotal: 1\nmore,b\n", "line 3: has 1 field"),
         ('text,label\nok,a\n"open,b\nmore,c\n', "line 3: .*not closed"),
         ("Text,TEXT,label\na,b,c\n", "2 columns named 'text'"),
         ("Report\nkind,body\na,b c\na,d e\n", "line 2: .*'kind', 'body'.*--text-field"),
@@ -147,7 +155,6 @@ def test_other_encodings_need_the_option(read, encoding):
         ("id,text,label\n1.23457E+17,a,b\n", "line 2: .*spreadsheet has rounded"),
         ('{"text":"a"}\n', "no row has a 'label'"),
         ('{"text":"a"}\n{"text":\n', "line 2: .*one whole object a line"),
-        ('{"text":"a","features":{"n":NaN}}', "line 1: .*write null for NaN"),
         ('{"body":"a"}', "line 1: .*'body'.*--text-field"),
         ('{"text":"a","label":["x","y"]}', "line 1: .*a list of 2 labels"),
         pytest.param('{"text":' + "[" * 100_000, "line 1", id="deep"),

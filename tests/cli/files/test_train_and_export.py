@@ -1,7 +1,6 @@
 """From a file into a service, and out again."""
 
 import json
-import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -53,30 +52,26 @@ def test_a_sorted_file_is_mixed_and_keeps_its_derived_ids(world, on):
     assert world.labels() == {row.id: row.label for row in read_rows("f.csv")}
 
 
-@pytest.mark.parametrize(
-    ("format_1", "flags", "remedy"),
-    [(False, ["--keep-order"], "leave out --keep-order"), (True, [], "streamnb upgrade")],
-)
-def test_a_sorted_file_that_is_not_mixed_gets_a_note(new_world, on, format_1, flags, remedy):
-    world = new_world(format_1=format_1)
-    result = on(world, "train", write(SORTED), *flags)
-    assert "sorted by label" in result.err and remedy in result.err
+def test_a_sorted_file_that_is_not_mixed_gets_a_note(world, on):
+    result = on(world, "train", write(SORTED), "--keep-order")
+    assert "sorted by label" in result.err and "leave out --keep-order" in result.err
     assert order_learnt(world) == FILE_ORDER
 
 
-def test_without_the_right_to_read_the_log_it_trains_as_the_first_release_did(world, on):
-    world.cluster.deny("read", world.topics.lessons)
-    world.tick = lambda tick=world.tick: _as_the_workers(world, tick)
-    result = on(world, "train", write(SORTED))
-    world.cluster.allow("read", world.topics.lessons)
-    assert result.out == "Trained streamnb on 120 rows.\n" and "ACL for Read" in result.err
-    assert order_learnt(world) == FILE_ORDER
+def test_a_mailbox_is_given_one_label_and_teaches_once(world, on):
+    mailbox = Path(__file__).parents[2] / "cases/mailbox.mbox"
+    assert "train --label" in on(world, "train", mailbox).err and not world.labels()
+    assert "6 new" in on(world, "train", mailbox, "--label", "spam").out
+    assert "0 new, 6 changed" in on(world, "train", mailbox, "--label", "ham").out
+    assert list(world.labels().values()) == ["ham"] * 6
 
 
-def _as_the_workers(world, tick):
-    world.cluster.allow("read", world.topics.lessons)
-    tick()
-    world.cluster.deny("read", world.topics.lessons)
+def test_one_label_replaces_a_files_own_with_a_note(world, on):
+    assert on(world, "train", write("id,text\n1,a\n"), "--label", "x").err == ""
+    result = on(world, "train", write("id,text,label\n2,b,y\n3,c,\n"), "--label", "x")
+    assert "--label replaces" in result.err
+    assert on(world, "train", "f.csv", "--label", " ").status == 2
+    assert world.labels() == {"1": "x", "2": "x", "3": "x"}
 
 
 @pytest.mark.parametrize("flags", [[], ["--shuffle"], ["--keep-order"]])
@@ -154,13 +149,6 @@ def test_all_that_is_trained_survives_an_export(new_world, on, flags):
     assert second.standings()["1"].time == first.standings()["1"].time
 
 
-def test_rule_1_refuses_a_file_with_a_list_before_any_row_is_sent(new_world, on):
-    world = new_world(format_1=True)
-    result = on(world, "train", write([{"text": "a", "label": "x"}, TICKET | {"label": "y"}]))
-    assert "line 2: a list as a value needs" in result.err and "streamnb upgrade" in result.err
-    assert result.status == 1 and "Nothing was sent" in result.err and not world.labels()
-
-
 def test_export_has_the_prediction_that_was_served_in_todays_class_names(world, on, exported):
     on(world, "train", write("id,text,label\n1,refund,billing\n2,parcel,delivery\n"))
     world.message("m", "=refund()")
@@ -175,17 +163,3 @@ def test_export_has_the_prediction_that_was_served_in_todays_class_names(world, 
         "confidence": served["confidence"],
         "uncertain": True,
     }
-
-
-def test_exporting_one_text_that_was_labelled_many_times_takes_little_memory(new_world, exported):
-    world = new_world(format_1=True)  # where each repeat holds the whole text
-    world.message("m", " " * 250_000, "a")
-    for _ in range(300):
-        world.feedback("m", "a")
-    world.run(30)
-    assert len(lessons_of(world)) == 301
-    tracemalloc.start()
-    rows = exported(world)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert list(rows) == ["m"] and peak < 50_000_000  # the texts are 75 MB

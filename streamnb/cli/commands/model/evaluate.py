@@ -11,9 +11,11 @@ from typing import IO
 
 import click
 
+from streamnb.cli.files.layout import excerpt
 from streamnb.cli.files.reader import Row
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
+from streamnb.cli.report.new_texts import NewTexts
 from streamnb.cli.report.order import RowOrder
 from streamnb.cli.report.report import as_json, print_report
 from streamnb.cli.terminal import count, progress, say_json, warn
@@ -61,7 +63,7 @@ def command(
 ) -> None:
     """Predict each row of a labelled file, then learn it.
 
-    FILE is JSON, CSV, TSV, fastText, Parquet or Excel, or - for standard input. This is the
+    FILE is JSON, CSV, TSV, fastText, Parquet, Excel or mail, or - for standard input. This is the
     service's own engine, with no broker. It stores nothing.
     """
     if plot and plot.suffix.lower() not in _PICTURES:
@@ -80,13 +82,22 @@ def command(
         held = list(rows)
         random.Random(0).shuffle(held)
         rows = iter(held)
-    order = RowOrder()
-    with _writing(predictions), predictions.open("wb") if predictions else nullcontext() as records:
-        card = _score(settings, rows, total, delay, review, records, order)
+    order, new_texts = RowOrder(), NewTexts()
+    with (
+        closing(new_texts),
+        _writing(predictions),
+        predictions.open("wb") if predictions else nullcontext() as records,
+    ):
+        card = _score(settings, rows, total, delay, review, records, order, new_texts)
     if doubt := None if shuffle else order.doubt(card):
         warn(doubt)
     if not card.scored:
         raise StreamnbError("only rows that repeat an id have labels; label each id's first row")
+    if len(classes := card.classes()) == 1:
+        warn(
+            f"every label is {excerpt(classes[0].label)}. With one class no answer can be wrong, so"
+            " these scores say nothing; check --label-field"
+        )
     if plot:
         from streamnb.cli.report.plot import draw
 
@@ -94,9 +105,9 @@ def command(
             draw(card, plot, doubt, settings.targets.target)
     _suggest_encoder(settings, card)
     if json_report:
-        say_json(as_json(card, settings.min_confidence))
+        say_json(as_json(card, new_texts, settings.min_confidence))
     else:
-        print_report(card, settings.min_confidence)
+        print_report(card, new_texts, settings.min_confidence)
 
 
 def _score(
@@ -107,6 +118,7 @@ def _score(
     review: bool,
     records: IO[bytes] | None,
     order: RowOrder,
+    new_texts: NewTexts,
 ) -> Scorecard:
     card, refused, reviewed = Scorecard(), 0, 0
     encode = _open_encoder(settings.encoder) if settings.encoder else None
@@ -122,6 +134,7 @@ def _score(
             if row.label is not None and not row.repeats_id:
                 answer = trial.predicted, trial.confidence, trial.probability
                 card.score(number, row.label, *answer, certain=not trial.uncertain)
+                new_texts.score(row.text, trial.predicted == row.label)
             if trial.drift:
                 card.drift_events.append(number)
             if records:

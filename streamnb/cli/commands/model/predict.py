@@ -7,35 +7,24 @@ from pathlib import Path
 
 import click
 import msgspec
+import webencodings
 from click.core import ParameterSource
 
-from streamnb.cli.files.layout import STANDARD_INPUT
-from streamnb.cli.files.source import Source, check_fit, with_source
+from streamnb.cli.files.layout import OPTIONS, STANDARD_INPUT
+from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.terminal import UTF8_TEXT, progress, say, say_json, say_table, warn
 from streamnb.engine.records.dead_letters import UnusableError
-from streamnb.engine.records.examples import Example, check_example
-from streamnb.engine.records.text import read_texts
+from streamnb.engine.records.examples import Example
+from streamnb.engine.records.fields import FieldReader
 from streamnb.engine.records.values import MAX_VALUE_BYTES, as_attributes
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 
 _USUAL_EVIDENCE = 5
 _UNUSED = ("source_field", "author_field", "message_format", "fold_label_case")
-_FOR_FILES = (
-    "id_field",
-    "text_field",
-    "label_field",
-    "feature_field",
-    "vector_field",
-    "message_filter",
-    "encoding",
-    "file_format",
-    "separator",
-    "header",
-    "quotes",
-    "sheet",
-)
+_FIELDS = ("id_field", "text_field", "label_field", "feature_field", "vector_field")
+_FOR_FILES = (*_FIELDS, "message_filter", *OPTIONS)
 
 
 @click.command()
@@ -84,9 +73,7 @@ def command(
             warn(f"--{name.replace('_', '-')} does nothing without a file")
     example = _example(settings, _piped() if text == STANDARD_INPUT else text or "", features)
     explaining = dataclasses.replace(settings, explain=settings.explain or _USUAL_EVIDENCE)
-    model = _SavedModel(explaining, saved)
-    check_fit(example, model.spec)
-    (say_json if as_json else _explain)(model.predict(example))
+    (say_json if as_json else _explain)(_SavedModel(explaining, saved).predict(example))
 
 
 class _SavedModel:
@@ -122,11 +109,12 @@ class _SavedModel:
 
 
 def _predict_file(settings: Settings, file: Source, saved: Path | None) -> None:
-    rows, total = file.checked_rows(need_labels=False)
+    rows, total = file.labelled("").checked_rows(need_labels=False)
     model = _SavedModel(settings, saved)
+    file.check_vectors(model.spec)
     # On one terminal, the bar would be drawn over the records.
     with nullcontext(None) if sys.stdout.isatty() else progress("Predicting") as show:
-        for number, row in enumerate(file.fitting(rows, model.spec), 1):
+        for number, row in enumerate(rows, 1):
             say_json(model.predict(row.example))
             if show:
                 show(number, total)
@@ -137,7 +125,7 @@ def _piped() -> str:
     if len(data) > MAX_VALUE_BYTES:
         raise StreamnbError("standard input is too long for one text; for many, give --file -")
     try:
-        return data.decode("utf-8-sig").rstrip("\r\n")
+        return str(webencodings.decode(data, "utf-8", "strict")[0]).rstrip("\r\n")
     except UnicodeError:
         raise StreamnbError("standard input is not UTF-8; convert it with iconv") from None
 
@@ -146,13 +134,12 @@ def _example(settings: Settings, text: str, features: tuple[str, ...]) -> Exampl
     given: dict[str, list[str]] = {}
     for name, value in (feature.split("=", 1) for feature in features):
         given.setdefault(name, []).append(value)
+    reader = FieldReader(settings.record_format)
     try:
-        read = read_texts([text] if text else [], as_attributes(given), settings.text_format)
+        found = reader.read({}, [text], as_attributes(given))
     except UnusableError as error:
-        raise StreamnbError(f"{error.reason}: {error.detail}") from None
-    example = Example("predict", *read)
-    check_example(example, settings.max_text_bytes)
-    return example
+        raise StreamnbError(str(error)) from None
+    return Example("predict", found.text, found.attributes)
 
 
 def _explain(record: bytes) -> None:

@@ -58,9 +58,8 @@ def command(
                 "feedback cannot find a plain-text message with no id; give this command and the"
                 f" service --id-field {KEY}"
             )
+    file = file.labelled("" if no_labels else None)
     rows, total = file.checked_rows(need_labels=False, as_written=True)
-    if no_labels:
-        rows = (row._replace(label=None) for row in rows)
     messages, feedback = settings.topics.messages, settings.topics.feedback
     topics = [messages] if feedback_delay is None else [messages, feedback]
     with connected(settings) as transport, open_sender(transport, settings, *topics) as sender:

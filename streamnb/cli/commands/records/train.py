@@ -12,18 +12,16 @@ from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, warn
-from streamnb.engine.log.spec import ModelSpec, needs_upgrade
-from streamnb.engine.records.examples import Example, check_example
+from streamnb.engine.records import values
+from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.labels import trimmed
 from streamnb.errors import StreamnbError
-from streamnb.model.settings import ModelSettings
 from streamnb.service.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.admin.training import Trained, TrainingRow
 
 _UNUSED = ("messages_topic", "feedback_topic", "predictions_topic", "partitions", "message_format")
-# What every learner accepts.
-_UNKNOWN_SPEC = ModelSpec(log_id="", rule=1, settings=ModelSettings())
 # By a dead letter's reason: what happened to some rows, and the remedy.
 _REFUSALS = {
     "too_many_classes": "the model had no room for the class of {}; check --label-field, or run"
@@ -35,6 +33,7 @@ _REFUSALS = {
 
 @click.command()
 @click.argument("file")
+@click.option("--label", type=UTF8_TEXT, metavar="CLASS", help="Give every row this label.")
 @click.option(
     "--source",
     type=UTF8_TEXT,
@@ -45,7 +44,12 @@ _REFUSALS = {
 @with_settings("name", "kafka", "topics", "fields", unused=_UNUSED)
 @with_source
 def command(
-    settings: Settings, file: Source, source: str | None, keep_order: bool, shuffle: bool
+    settings: Settings,
+    file: Source,
+    label: str | None,
+    source: str | None,
+    keep_order: bool,
+    shuffle: bool,
 ) -> None:
     """Teach a running service from a labelled file.
 
@@ -53,26 +57,27 @@ def command(
     taken oldest first if they have times. Nothing is predicted or scored, and training twice on
     one file teaches once.
     """
-    from streamnb.admin.training import spec_to_train, train
+    from streamnb.admin.requests import writable_spec
+    from streamnb.admin.training import train
 
     if keep_order and shuffle:
         raise click.UsageError("Give --keep-order or --shuffle, not both.")
-    check_example(Example("id", "text", label="label", source=source), len("text"))
-    rows, total = file.checked_rows(need_labels=True)
+    if label is not None and not trimmed(label):
+        raise click.UsageError("--label is empty; name a class.")
+    try:
+        values.as_label(label)
+        values.as_source(source)
+    except UnusableError as error:
+        raise StreamnbError(str(error)) from None
+    rows, total = file.labelled(label).checked_rows(need_labels=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reading = _Reading(source)
     try:
         with connected(settings) as transport, progress("Training") as show:
-            spec = spec_to_train(settings, transport) or _UNKNOWN_SPEC
-            if spec is _UNKNOWN_SPEC:
-                warn(
-                    f"with no ACL for Read on topic {settings.topics.lessons}, rows are sent as for"
-                    " a name that was never upgraded: unmixed, and without their times"
-                )
-            if shuffle:
-                spec.require_format_2("--shuffle")
-            labelled = reading.labelled(file.fitting(rows, spec))
-            if spec.rule > 1 and not keep_order:
+            spec = writable_spec(settings, transport)
+            file.check_vectors(spec)
+            labelled = reading.labelled(rows)
+            if not keep_order:
                 labelled = in_training_order(labelled, always_mix=shuffle)
             # Sending is the first half of the bar, and learning the second.
             sending = reading.sending(labelled, lambda done: show(done, total and 2 * total))
@@ -81,7 +86,7 @@ def command(
         cause = "interrupted" if isinstance(error, KeyboardInterrupt) else error
         outcome = f"Rows up to line {reading.line} may have been sent; training again is safe"
         raise StreamnbError(f"{cause}. {outcome if reading.line else 'Nothing was sent'}") from None
-    _warn(reading, trained, spec, keep_order)
+    _warn(reading, trained, keep_order)
     taught = f"Trained {settings.name} on {count(trained.rows - trained.refused, 'row')}"
     if reading.fault:
         outcome = f"{taught}, up to line {reading.line}" if trained.rows else "Nothing was sent"
@@ -100,7 +105,6 @@ class _Reading:
     def __init__(self, source: str | None) -> None:
         self.line = 0  # the furthest that was sent
         self.unlabelled = 0
-        self.has_times = False
         self.runs = Runs()
         self.fault: StreamnbError | None = None
         self._source = source
@@ -123,26 +127,19 @@ class _Reading:
         for sent, (number, row) in enumerate(rows, 1):
             show(sent + self.unlabelled)
             self.line = max(self.line, row.line)
-            self.has_times |= row.ts is not None
             self.runs.see(row.label)
             yield TrainingRow(number, row.as_spelt().example, row.ts)
 
 
-def _warn(reading: _Reading, trained: "Trained", spec: ModelSpec, keep_order: bool) -> None:
+def _warn(reading: _Reading, trained: "Trained", keep_order: bool) -> None:
     if reading.unlabelled:
         warn(f"skipped {count(reading.unlabelled, 'row')} with no label")
     if erased := trained.refusals["erased"]:
         warn(f"skipped {count(erased, 'row')} whose id was erased")
     if blocked := trained.outcomes["retracted"]:
         warn(f"{count(blocked, 'row')} from a blocked source taught nothing")
-    if spec is _UNKNOWN_SPEC:
-        return
-    if reading.has_times and spec.format < 2:
-        warn(f"the rows count as given now: {needs_upgrade('keeping their times')}")
     if reading.runs.are_sorted:
         remedy = "leave out --keep-order" if keep_order else "give --shuffle"
-        if spec.rule < 2:
-            remedy = "shuffle the file, or run `streamnb upgrade` and `train` will mix it"
         warn(f"the rows were learnt sorted by label, which teaches worse; next time {remedy}")
 
 
