@@ -201,7 +201,7 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")
+        text = re.sub("\r\n?", "\n", webencodings.decode(path.read_bytes(), "utf-8", "strict")[0])
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         problem = f"{error}; {_pasted_character(text, str(error)) or 'write it as TOML'}"
