@@ -13,7 +13,7 @@ from starlette.responses import Response
 from streamnb.admin.diagnosis import diagnose
 from streamnb.admin.inspection import describe_model
 from streamnb.durations import milliseconds, parse_duration
-from streamnb.engine.quality import figures
+from streamnb.engine.quality.decisions import targets
 from streamnb.engine.quality.diagnosis import Diagnosis
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.renames import former_names
@@ -74,11 +74,11 @@ class ViewRoutes:
 
     def overview(self, request: Request) -> Response:
         state = self._model.require().state
+        traffic, thresholds = self._backend.tail.traffic.copy(), state.thresholds
         with self._model.lock:
-            scores, thresholds = state.scoreboard.latest(), state.thresholds or self._engine.targets
-        traffic = list(self._backend.tail.traffic.copy())
+            report = state.scoreboard.report(traffic, thresholds or self._engine.targets)
         drift = {"drift_events": state.drift_events, "last_drift_time": state.last_drift_time}
-        return as_json(overview(scores, traffic, thresholds, self._is_selective(state)) | drift)
+        return as_json(overview(report) | drift | {"is_selective": self._is_selective(state)})
 
     def diagnosis(self, request: Request) -> Response:
         try:
@@ -141,7 +141,7 @@ class ViewRoutes:
 
     def _is_selective(self, state: ModelState) -> bool:
         thresholds = state.thresholds or self._engine.targets
-        return bool(figures.targets(thresholds) or self._engine.min_confidence)
+        return bool(targets(thresholds) or self._engine.min_confidence)
 
 
 def _whole_number(request: Request, name: str, default: int) -> int:
