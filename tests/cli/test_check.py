@@ -71,6 +71,12 @@ CASES = {
         None,
         "--text-field comments[].body",
     ),
+    "rich text": (
+        [{"id": n, "body": {"content": [{"type": "text", "text": TEXT}]}} for n in NUMBERS],
+        [],
+        None,
+        "--text-field body",
+    ),
     "a key in quotes": (
         [{"text": TEXT}] * 30,
         standard_labels(),

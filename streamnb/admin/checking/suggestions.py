@@ -14,6 +14,7 @@ from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.labels import class_key
 from streamnb.engine.records.paths import HEADER, KEY
+from streamnb.engine.records.rich_text import tree_text
 from streamnb.engine.records.selection import change_event
 from streamnb.engine.records.unpacking import SchemaReaders, Unpacker, is_framed, key_setting
 from streamnb.engine.records.values import spell
@@ -52,18 +53,14 @@ def suggest(
     return flags
 
 
+@dataclasses.dataclass
 class _Guess:
-    def __init__(
-        self,
-        settings: Settings,
-        readers: SchemaReaders,
-        messages: Sample,
-        feedback: Sample,
-        found: Trial,
-    ) -> None:
-        self.settings, self.readers, self.found = settings, readers, found
-        self.messages, self.feedback = messages, feedback
-        self.changes: Changes = {}
+    settings: Settings
+    readers: SchemaReaders
+    messages: Sample
+    feedback: Sample
+    found: Trial
+    changes: Changes = dataclasses.field(default_factory=dict)
 
     def take(self, step: Callable[["_Guess"], Changes]) -> None:
         changes = {
@@ -239,6 +236,8 @@ def _columns(rows: list[dict[str, Any]]) -> Columns:
     columns: Columns = defaultdict(list)
 
     def add(path: str, value: Any, depth: int) -> None:
+        if path and isinstance(value, dict):
+            value = tree_text(value) or value
         if isinstance(value, dict) and depth < _MAX_DEPTH:
             for name, inner in value.items():
                 add(f"{path}.{name}" if path else name, inner, depth + 1)

@@ -41,7 +41,8 @@ def read_header(
     columns = Columns(names, line, layout, notes)
     columns.named |= guessed
     for flag, path in layout.named_paths:
-        columns.require(flag, path)
+        if flag != "--label-field" or layout.label is None:
+            columns.require(flag, path)
     is_standard = (layout.text_fields, layout.feature_fields) == (DEFAULT.text_fields, ())
     if is_standard and not (columns.content or layout.vector_field):
         _guess_text(columns, sampled[1:], layout, notes)

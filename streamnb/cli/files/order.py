@@ -8,7 +8,7 @@ import hashlib
 import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from streamnb.cli.files.reader import Row
 from streamnb.errors import StreamnbError
@@ -27,9 +27,20 @@ _OLDEST_FIRST = f"ts, iif(count(*) OVER (PARTITION BY ts) > {_IMPORT_ROWS}, plac
 
 def in_training_order(rows: Iterable[NumberedRow], *, always_mix: bool) -> Iterator[NumberedRow]:
     """Reads every row before it gives the first."""
-    with closing(_HeldRows()) as held:
-        held.add(rows)
-        yield from held.read(oldest_first=not always_mix and held.show_a_history())
+    try:
+        # A temporary file, so that memory does not grow with the input.
+        with closing(sqlite3.connect("")) as db:
+            _hold(db, rows)
+            order = _MIXED if always_mix or not _show_a_history(db) else _OLDEST_FIRST
+            # Sorting only the numbers keeps a second copy of the texts off the disk.
+            for (number,) in db.execute(f"SELECT number FROM rows ORDER BY {order}"):
+                found = db.execute("SELECT row FROM rows WHERE number = ?", (number,))
+                yield number, pickle.loads(found.fetchone()[0])
+    except sqlite3.OperationalError as error:
+        raise StreamnbError(
+            f"cannot hold the rows in a temporary file ({error}); point TMPDIR at a folder with"
+            " room for them, or give --keep-order"
+        ) from None
 
 
 class Runs:
@@ -55,69 +66,35 @@ class Runs:
         return 1 < self._runs <= most
 
 
-class _HeldRows:
-    """Rows in a temporary file, so that memory does not grow with the input."""
+def _hold(db: sqlite3.Connection, rows: Iterable[NumberedRow]) -> None:
+    db.execute("CREATE TABLE rows (number INTEGER PRIMARY KEY, place, ts, label, respelt, row)")
+    db.executemany(
+        "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            (number, _place(row), row.ts, row.label, bool(row.spelling), pickle.dumps(row))
+            for number, row in rows
+        ),
+    )
+    # A class keeps the first spelling that is learnt, which must be the file's first.
+    db.execute(
+        "UPDATE rows SET place = 0 WHERE number IN"
+        " (SELECT min(number) FROM rows GROUP BY label HAVING max(respelt))"
+    )
 
-    def __init__(self) -> None:
-        self._db = sqlite3.connect("")
 
-    def add(self, rows: Iterable[NumberedRow]) -> None:
-        with _temporary_space():
-            self._db.execute(
-                "CREATE TABLE rows (number INTEGER PRIMARY KEY, place, ts, label, respelt, row)"
-            )
-            self._db.executemany(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
-                (
-                    (number, _place(row), row.ts, row.label, bool(row.spelling), pickle.dumps(row))
-                    for number, row in rows
-                ),
-            )
-            # A class keeps the first spelling that is learnt, which must be the file's first.
-            self._db.execute(
-                "UPDATE rows SET place = 0 WHERE number IN"
-                " (SELECT min(number) FROM rows GROUP BY label HAVING max(respelt))"
-            )
-
-    def show_a_history(self) -> bool:
-        with _temporary_space():
-            rows, dated, span = self._db.execute(
-                "SELECT count(*), count(ts), max(ts) - min(ts) FROM rows"
-            ).fetchone()
-            if not dated or dated < _DATED_SHARE * rows or span < _SHORTEST_HISTORY_MS:
-                return False
-            runs, moved, previous = Runs(), False, 0
-            for number, label in self._db.execute(
-                f"SELECT number, label FROM rows ORDER BY {_OLDEST_FIRST}"
-            ):
-                runs.see(label)
-                moved, previous = moved or number < previous, number
-        # Rows are never moved into an order that is sorted by label.
-        return not (moved and runs.are_sorted)
-
-    def read(self, *, oldest_first: bool) -> Iterator[NumberedRow]:
-        order = _OLDEST_FIRST if oldest_first else _MIXED
-        with _temporary_space():
-            # Sorting only the numbers keeps a second copy of the texts off the disk.
-            for (number,) in self._db.execute(f"SELECT number FROM rows ORDER BY {order}"):
-                found = self._db.execute("SELECT row FROM rows WHERE number = ?", (number,))
-                yield number, pickle.loads(found.fetchone()[0])
-
-    def close(self) -> None:
-        self._db.close()
+def _show_a_history(db: sqlite3.Connection) -> bool:
+    found = db.execute("SELECT count(*), count(ts), max(ts) - min(ts) FROM rows")
+    rows, dated, span = found.fetchone()
+    if not dated or dated < _DATED_SHARE * rows or span < _SHORTEST_HISTORY_MS:
+        return False
+    runs, moved, previous = Runs(), False, 0
+    for number, label in db.execute(f"SELECT number, label FROM rows ORDER BY {_OLDEST_FIRST}"):
+        runs.see(label)
+        moved, previous = moved or number < previous, number
+    # Rows are never moved into an order that is sorted by label.
+    return not (moved and runs.are_sorted)
 
 
 def _place(row: Row) -> int:
     """From the id alone, so that a file gives the same order however it was sorted."""
     return 1 + int.from_bytes(hashlib.blake2b(row.id.encode(), digest_size=7).digest())
-
-
-@contextmanager
-def _temporary_space() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise StreamnbError(
-            f"cannot hold the rows in a temporary file ({error}); point TMPDIR at a folder with"
-            " room for them, or give --keep-order"
-        ) from None

@@ -172,7 +172,7 @@ class _Rows:
 
     def _row(self, item: Item, reader: FieldReader) -> Row:
         line, fields = item.line, self._fields(item, reader)
-        texts, attributes = reader.texts(fields), reader.attributes(fields)
+        texts, attributes = reader.texts(fields), reader.attributes(fields, bool(item.columns))
         found = reader.read(fields, texts, attributes)
         self._has_text |= any(texts)
         self._has_attributes |= bool(attributes)
@@ -207,9 +207,6 @@ class _Rows:
 
     def _fields(self, item: Item, reader: FieldReader) -> Fields:
         fields, form = {**reader.flatten(item.fields), **item.columns}, reader.form
-        if reader is self._reader:
-            self._uses_settings = True
-            self._unmatched = [each for each in self._unmatched if not matches(each[1], fields)]
         # A spreadsheet or a data frame may have made a number of a text such as "42".
         for path in form.text_fields:
             if isinstance(fields.get(path), int | float):
@@ -220,6 +217,9 @@ class _Rows:
                 where = self._notes.place(item.line)
                 self._notes.add("label", f"--label replaces the rows' own labels, first on {where}")
             fields[form.label_field] = label
+        if reader is self._reader:
+            self._uses_settings = True
+            self._unmatched = [each for each in self._unmatched if not matches(each[1], fields)]
         return fields
 
     def _note_id(self, given: str, times: int, line: int, id_field: str) -> None:

@@ -161,3 +161,13 @@ def test_a_text_column_that_is_always_empty_is_reported(read):
 def test_rows_inside_an_object_are_pointed_to(read):
     with pytest.raises(StreamnbError, match="rows seem to be in 'tickets'"):
         read('{"count": 2, "tickets": [{"text": "a"}, {"text": "b"}]}')
+
+
+def test_a_column_named_features_is_an_ordinary_one(read):
+    (row,) = read("features,label\nlong battery life,a\n", text_fields=("features",))
+    assert (row.text, row.attributes) == ("long battery life", {})
+
+
+def test_the_label_column_is_not_needed_where_labels_are_not_read(read):
+    assert read("text\nhello\n", label_field="team", label="")[0].label is None
+    assert read.notes == []

@@ -70,3 +70,8 @@ def test_a_folder_is_read_with_its_subfolders_as_labels(tmp_path):
     assert labels == {"a": "ham", "b": "ham", "c": None, "d": "spam", "e": "spam"}
     [note] = notes
     assert "dovecot.index" in note and "none of a mail's headers" in note
+
+
+def test_an_mbox_with_other_dates_is_not_taken_for_one_mail(read):
+    content = b"".join(b"\nFrom ann 2024-03-01\n" + mail(name) for name in (b"a", b"b"))
+    assert [row.text for row in read(content, name="odd.mbox")] == ["a\nHello", "b\nHello"]

@@ -17,7 +17,7 @@ from typing import IO
 
 from streamnb.cli.files.formats.lines import MAX_LINE
 from streamnb.cli.files.formats.opening import open_bytes
-from streamnb.cli.files.layout import Item, Notes
+from streamnb.cli.files.layout import FileError, Item, Notes
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.fields import Fields
 from streamnb.engine.records.text import read_emails
@@ -40,8 +40,11 @@ def folder_items(folder: Path, notes: Notes) -> Iterator[Item]:
             notes.unit = f"{inner}, mail"
             is_sorted = len(inner.parts) > 1 or inner.suffix == ".mbox"
             where = {FOLDER: inner.parts[0].removesuffix(".mbox") if is_sorted else None}
-            with open_bytes(str(path)) as (_, stream):
-                yield from (x._replace(columns=where) for x in _items(stream, numbers, notes))
+            try:
+                with open_bytes(str(path)) as (_, stream):
+                    yield from (x._replace(columns=where) for x in _items(stream, numbers, notes))
+            except FileError as error:
+                raise FileError(f"{inner} {error}") from None
 
 
 def mail_items(stream: IO[bytes], notes: Notes) -> Iterator[Item]:
@@ -60,13 +63,16 @@ def _items(stream: IO[bytes], numbers: Iterator[int], notes: Notes) -> Iterator[
 
 def _mails(stream: IO[bytes]) -> Iterator[bytes]:
     """Past the limit there are attachments, which are not classified."""
-    first = stream.readline(MAX_LINE).removeprefix(codecs.BOM_UTF8)
-    if not MBOX_SEPARATOR.match(first):
+    lines = iter(lambda: stream.readline(MAX_LINE), b"")
+    first = next(filter(bytes.strip, lines), b"").removeprefix(codecs.BOM_UTF8)
+    if not first.startswith(b"From "):
         yield first + stream.read(MAX_LINE)
         return
+    # A program that writes its dates in some other way is trusted to escape "From " in a body.
+    separator = MBOX_SEPARATOR if MBOX_SEPARATOR.match(first) else re.compile(b"From ")
     mail = bytearray()
-    while line := stream.readline(MAX_LINE):
-        if MBOX_SEPARATOR.match(line):
+    for line in lines:
+        if separator.match(line):
             yield bytes(mail)
             mail.clear()
         elif len(mail) < MAX_LINE:

@@ -64,5 +64,8 @@ def open_bytes(path: str) -> Iterator[tuple[Kind, Any]]:
 
 def _kind(start: bytes) -> Kind:
     if start.startswith(_OLD_EXCEL):
-        raise FileError("is an old or password-protected Excel file; save it as plain .xlsx")
+        raise FileError(
+            "is an old or password-protected Excel file, or Outlook's .msg; save it as plain .xlsx"
+            " or .eml"
+        )
     return next((kind for mark, kind in _BINARY.items() if start.startswith(mark)), "text")
