@@ -57,7 +57,7 @@ class Row(NamedTuple):
 
     @property
     def example(self) -> Example:
-        attributes = self.attributes or None
+        attributes = dict(self.attributes) or None
         return Example(
             self.id, self.text, attributes, self.label, self.source, self.author, self.vector
         )

@@ -128,7 +128,7 @@ def _without_footer(
             is_footer = is_sums and not has_label
         else:  # A spreadsheet fills a remark's row with empty cells.
             is_aside = cells.index(first) == leftmost and leftmost not in content
-            is_footer = is_apart and is_aside and content
+            is_footer = is_apart and is_aside and bool(content)
         held.append((number, cells))
         if not is_footer or len(held) > MAX_TITLE_ROWS:
             yield from held

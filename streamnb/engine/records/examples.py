@@ -1,10 +1,10 @@
 """A file's row: held to the same limits as a record, and laid out as one."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+from streamnb.engine.log.lessons import Attributes
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.format import RecordFormat
@@ -15,7 +15,7 @@ from streamnb.errors import StreamnbError
 class Example(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     text: str | None = None
-    attributes: Mapping[str, str | list[str]] | None = msgspec.field(default=None, name="features")
+    attributes: Attributes = msgspec.field(default=None, name="features")
     label: str | None = None
     source: str | None = None
     author: str | None = None
@@ -35,7 +35,7 @@ def check_example(example: Example, max_text_bytes: int) -> None:
         if example.label:
             values.as_source(example.source)
     except UnusableError as error:
-        raise StreamnbError(f"{error.reason}: {error.detail}") from None
+        raise StreamnbError(str(error)) from None
 
 
 def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
