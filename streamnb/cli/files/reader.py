@@ -163,8 +163,9 @@ class _Rows:
             notes.add("empty", _no_text_note(self._first, self._has_attributes, layout))
         if need_labels and not self._classes.names:
             raise FileError(
-                f"no row has a {excerpt(layout.label_field)}; name the field that holds the labels"
-                " with --label-field, or give all rows one with `train --label`"
+                f"no row has a {excerpt(layout.label_field)} (the fields are"
+                f" {listing(list(self._first.fields))}); name the one that holds the labels with"
+                " --label-field, or give all rows one with `train --label`"
             )
 
     def close(self) -> None:

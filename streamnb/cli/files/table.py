@@ -18,7 +18,7 @@ _NO_VALUE = re.compile(
     r"NULL|null|\\N|\[NULL]|\(null\)|<null>|NaN|#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!)"
 )
 _ROWS_BELOW_UNITS = 20
-_BRACKETED = re.compile(r"\([^()]{1,30}\)|\[[^\[\]]{1,30}\]")
+_BRACKETED = re.compile(r"\([^()]{1,30}\)|\[[^\[\]]{1,30}\]|-")  # a dash is for no unit
 _NUMBER = re.compile(r"[-+]?[\d.,\s]*\d([eE][-+]?\d+)?")
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 _TOTALS = re.compile(r"(grand )?(totals?|sum|summe|gesamt|合计|合計|总计):?", re.IGNORECASE)
@@ -30,7 +30,7 @@ def table_items(
     columns, rows = table.columns, table.rows
     if table.has_header:
         rows = _without_units(_without_headers(rows, columns), columns, layout, notes)
-    rows = _without_footer(rows, columns, layout, notes)
+    rows = _without_footer(rows, columns, notes)
     used, texts = columns.used, columns.at(*layout.text_fields)
     has_paths = layout.message_filter or any(x not in columns.named for _, x in layout.named_paths)
     for number, cells in _checked_widths(rows, table, separator) if separator else rows:
@@ -100,16 +100,13 @@ def _without_units(
     yield from chain(ahead, rows)
 
 
-def _without_footer(
-    rows: Iterator[Cells], columns: Columns, layout: Layout, notes: Notes
-) -> Iterator[Cells]:
+def _without_footer(rows: Iterator[Cells], columns: Columns, notes: Notes) -> Iterator[Cells]:
     """Skip totals and remarks below the last row. They are held until it is clear that they are.
 
     A row that was cut short must not pass for a remark. So a remark comes after an empty line, or
     is words that stand alone in their line, such as "(30 rows)".
     """
-    needed = max(columns.used, default=0) + 1
-    content, labels = columns.content, columns.at(layout.label_field)
+    needed, content = max(columns.used, default=0) + 1, columns.content
     leftmost = next((at for at, name in enumerate(columns.names) if name), 0)
     held: list[Cells] = []
     next_line, has_gap = None, False
@@ -123,9 +120,7 @@ def _without_footer(
             is_words = len(cells) == 1 and " " in first
             is_footer = is_apart or (is_words and (0 not in content or re.search(r"\d", first)))
         elif others:
-            has_label = any(cells[at] not in ("", first) for at in labels)
-            is_sums = _TOTALS.fullmatch(first) and all(map(_NUMBER.fullmatch, others))
-            is_footer = is_sums and not has_label
+            is_footer = _TOTALS.fullmatch(first) and all(map(_NUMBER.fullmatch, others))
         else:  # A spreadsheet fills a remark's row with empty cells.
             is_aside = cells.index(first) == leftmost and leftmost not in content
             is_footer = is_apart and is_aside and bool(content)

@@ -126,3 +126,8 @@ def test_a_row_that_is_cut_short_is_no_footer(read, content):
 def test_unlabelled_rows_at_the_end_are_no_footer(read):
     rows = read("text,label\na,x\n\nTotal,\nwho knows,\n")
     assert [row.text for row in rows] == ["a", "Total", "who knows"]
+
+
+def test_units_and_totals_of_labels_that_are_numbers_are_no_classes(read):
+    assert [row.label for row in read("text,label\n,-\na,1\nb,1\nTotal,2\n")] == ["1", "1"]
+    assert len(read.notes) == 2
