@@ -207,7 +207,8 @@ class _Rows:
         )
 
     def _fields(self, item: Item, reader: FieldReader) -> Fields:
-        fields, form = {**reader.flatten(item.fields), **item.columns}, reader.form
+        fields, form = reader.flatten(item.fields), reader.form
+        fields.update(item.columns)
         # A spreadsheet or a data frame may have made a number of a text such as "42".
         for path in form.text_fields:
             if isinstance(fields.get(path), int | float):

@@ -115,7 +115,8 @@ class Decoder:
                 is_taken = self.is_shared and selected.is_feedback
                 return Skip.TAKEN_ELSEWHERE if is_taken else Skip.FILTERED
             fields, is_row = selected.fields, selected.is_row
-        fields = reader.flatten(fields)
+        if reader.nested_paths:
+            fields = reader.flatten(fields)
         if watch.in_messages:
             watch.note_fields(watch.in_messages, fields)
         if is_row:
@@ -167,7 +168,8 @@ class Decoder:
 
     def _feedback(self, record: Record, fields: Fields, is_row: bool, now: int) -> Label:
         reader, form = self._reader, self._format
-        fields = reader.flatten(fields)
+        if reader.nested_paths:
+            fields = reader.flatten(fields)
         # A table's other columns are not feedback's standard fields, whatever their names.
         standard = {} if is_row else fields
         if form.label_field not in fields and "label" in standard:

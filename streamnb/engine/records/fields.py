@@ -20,14 +20,12 @@ class FieldReader:
     def __init__(self, form: RecordFormat) -> None:
         self.form = form
         paths = (FieldPath(path) for _, path in form.paths)
-        self._nested = [path for path in paths if not path.is_name]
+        self.nested_paths = [path for path in paths if not path.is_name]
         self._surely_short = form.max_text_bytes // 4
 
     def flatten(self, fields: Fields) -> Fields:
-        """The fields, with what each path finds under that path's whole name."""
-        if not self._nested:
-            return fields
-        found = ((path.text, path.find(fields, _ABSENT)) for path in self._nested)
+        """A copy of the fields, with what each path finds under that path's whole name."""
+        found = ((path.text, path.find(fields, _ABSENT)) for path in self.nested_paths)
         return fields | {name: value for name, value in found if value is not _ABSENT}
 
     def texts(self, fields: Fields) -> list[str]:
