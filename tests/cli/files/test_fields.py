@@ -117,9 +117,9 @@ def test_a_row_of_units_is_skipped_only_if_it_cannot_be_data(read, second_line, 
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        ("id,text,label,features.n\n1,a,b,2\nTotal,,,2\n", "line 3 looks like a row of totals"),
+        ("id,text,label,features.n\n1,a,b,2\nTotal,,,2\n", "line 3 ('Total') and all below"),
         ("TEXT,LABEL,FEATURES.PLAN\na,b,c\n", "'PLAN' keeps its capitals"),
-        ("text,label\na,#N/A\n", "'#N/A' on line 2 is a spreadsheet's error"),
+        ("text,label\na,#N/A\n", "'#N/A' in column 'label' is read as no value"),
     ],
 )
 def test_what_spreadsheets_leave_behind_is_reported(read, content, note):
@@ -161,3 +161,13 @@ def test_a_text_column_that_is_always_empty_is_reported(read):
 def test_rows_inside_an_object_are_pointed_to(read):
     with pytest.raises(StreamnbError, match="rows seem to be in 'tickets'"):
         read('{"count": 2, "tickets": [{"text": "a"}, {"text": "b"}]}')
+
+
+def test_a_column_named_features_is_an_ordinary_one(read):
+    (row,) = read("features,label\nlong battery life,a\n", text_fields=("features",))
+    assert (row.text, row.attributes) == ("long battery life", {})
+
+
+def test_the_label_column_is_not_needed_where_labels_are_not_read(read):
+    assert read("text\nhello\n", label_field="team", label="")[0].label is None
+    assert read.notes == []
