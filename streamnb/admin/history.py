@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Lesson
+from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import ModelSpec, Retraction
 from streamnb.engine.state.ledger import LabelState
 from streamnb.engine.state.replay import replayed
-from streamnb.engine.state.specs import new_spec
+from streamnb.engine.state.specs import new_spec, next_specs
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.model.settings import ModelSettings
 from streamnb.service.io.reading import read_stored
@@ -68,10 +69,11 @@ class History:
         lists = (record for record in records if batches.log_key(record).kind == "erased")
         return {hash for record in lists for hash in batches.unpack_erased(record)}
 
-    def standing_labels(self) -> Iterator[tuple[str, LabelState]]:
-        """Each id that now has a label, in the order in which they got them."""
+    def standing_labels(self, after: Request | None = None) -> Iterator[tuple[str, LabelState]]:
+        """Each id that has a label, now or after a request, in the order in which they got them."""
+        [spec] = next_specs(self.spec, self.sequence, 0, [after], 0) if after else [self.spec]
         # Features decide no label, and a model too large for this machine must be exported too.
-        spec = replace(self.spec, settings=replace(self.spec.settings, max_features=_FEW_FEATURES))
+        spec = replace(spec, settings=replace(spec.settings, max_features=_FEW_FEATURES))
         with replayed(spec, self.records(), allow_gaps=True) as state:
             assert state.ledger is not None
             yield from state.ledger.labelled()

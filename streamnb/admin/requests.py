@@ -34,7 +34,7 @@ def relearn(
 ) -> ModelSpec:
     """Ask for a new spec, and wait until the log has been relearnt under it."""
     topics = settings.topics
-    writable_spec(settings, transport)
+    _require_writable(settings, transport)
     request = replace(request, id=uuid.uuid4().hex)
     lessons_end, notes_end = (
         transport.offset_ranges(topic)[0].end for topic in (topics.lessons, topics.positions)
@@ -46,8 +46,8 @@ def relearn(
     learnt = Progress(0, -1, 0)
     served: dict[str, int] = {}
     with (
-        closing(_follow(transport, topics.lessons, lessons_end)) as lessons,
-        closing(_follow(transport, topics.positions, notes_end)) as notes,
+        closing(follow(transport, topics.lessons, lessons_end)) as lessons,
+        closing(follow(transport, topics.positions, notes_end)) as notes,
     ):
         while spec is None or learnt.spec < spec.sequence or learnt.learnt < learnt.spec:
             records = [] if spec else next(lessons)
@@ -101,15 +101,14 @@ class Patience:
             )
 
 
-def writable_spec(settings: Settings, transport: Transport) -> ModelSpec:
-    """The name's spec. Raises `StreamnbError` unless its workers could read what is sent."""
+def _require_writable(settings: Settings, transport: Transport) -> None:
+    """Raises `StreamnbError` unless the name's workers could read what is sent."""
     require_service(settings, transport)
     # A service that was started a moment ago may not have written its first spec yet.
     give_up = time.monotonic() + _PATIENCE
     while not (history := History(settings, transport)).has_spec and time.monotonic() < give_up:
         time.sleep(2 * _PAUSE)
     require_taken_over(settings, history.require_spec())
-    return history.spec
 
 
 def require_taken_over(settings: Settings, spec: ModelSpec) -> None:
@@ -177,11 +176,11 @@ def _check_choices(spec: ModelSpec, request: Request) -> None:
             )
 
 
-def _follow(transport: Transport, topic: str, start: int) -> Generator[list[Record], None, None]:
+def follow(transport: Transport, topic: str, start: int) -> Generator[list[Record], None, None]:
     with closing(transport.reader(topic)) as reader:
         reader.assign({0: start})
         while True:
             try:
                 yield reader.poll(_PAUSE / 2, 4_000)
-            except OffsetGoneError:  # the learner has deleted what came before its new generation
+            except OffsetGoneError:  # the learner has deleted what came before its copies
                 reader.assign({0: transport.offset_ranges(topic)[0].start})

@@ -1,20 +1,25 @@
-"""`train`: hands labelled rows to a running learner, and waits until they are learnt."""
+"""`train`: hands labelled rows to the learner, and waits until they are learnt if one is running."""
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from streamnb.admin.requests import OnProgress, Patience, send
+from streamnb.admin.history import History
+from streamnb.admin.requests import OnProgress, Patience, require_taken_over, send
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Label, Outcome
 from streamnb.engine.log.seen import ForwardedLabel
-from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.records.examples import Example
 from streamnb.service.io.reading import HeldBackError, read_stored, read_to_end
+from streamnb.service.io.topics import prepare_input
 from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
+
+# A worker that was started a moment ago has this long to show itself.
+_WAIT_FOR_A_WORKER, _WAIT_FOR_THE_FIRST_WORKER = 4.0, 20.0
 
 
 class TrainingRow(NamedTuple):
@@ -28,40 +33,92 @@ class Trained(NamedTuple):
     refusals: Counter[str]  # rows that were dead-lettered, by reason
     # What the others did. It is short of some if the log was rewritten meanwhile.
     outcomes: Counter[Outcome]
+    is_waiting: bool = False  # no worker is running, so the rows are still to be learnt
 
     @property
     def refused(self) -> int:
         return self.refusals.total()
 
 
+class Target(NamedTuple):
+    """What `train` must know of the name."""
+
+    spec: ModelSpec | None  # None if no worker has run, and so the first one's settings will hold
+    erased: set[int]
+
+
+def target_of(settings: Settings, transport: Transport) -> Target:
+    if transport.describe(settings.topics.lessons) is None:
+        return Target(None, set())
+    if not (history := History(settings, transport)).has_spec:
+        return Target(None, set())
+    require_taken_over(settings, history.spec)
+    return Target(history.spec, history.erased())
+
+
 def train(
     settings: Settings,
     transport: Transport,
-    spec: ModelSpec,
+    target: Target,
     rows: Iterable[TrainingRow],
     on_progress: OnProgress,
 ) -> Trained:
-    """Teach rows in the order given, and wait until they are learnt."""
-    topics = settings.topics
-    start, lessons = (transport.offset_ranges(t)[0].end for t in (topics.seen, topics.lessons))
-    dead_letters = {p: span.end for p, span in transport.offset_ranges(topics.dead_letters).items()}
+    """Teach rows in the order given."""
+    topics, refusals = settings.topics, Counter[str]()
+    if transport.describe(topics.seen) is None:
+        prepare_input(settings, transport, topics.seen)
+    start, lessons, dead_letters = (
+        _ends(transport, topic) for topic in (topics.seen, topics.lessons, topics.dead_letters)
+    )
     now = round(time.time() * 1000)
-    sent = send(settings, transport, (_forwarded(row, spec, now) for row in rows))
-    end = transport.offset_ranges(topics.seen)[0].end
-    patience, reached = Patience(settings, f"the {sent} rows are"), start
-    while sent and reached < end:
+
+    def entries() -> Iterator[ForwardedLabel]:
+        for row in rows:
+            if target.erased and id_hash(row.example.id) in target.erased:
+                refusals["erased"] += 1  # here, so that its text reaches no topic
+            else:
+                yield _forwarded(row, now)
+
+    sent = send(settings, transport, entries())
+    total = sent + refusals.total()
+    if not sent or not _await_learner(settings, transport, target, start[0], sent, on_progress):
+        return Trained(total, refusals, Counter(), is_waiting=sent > 0)
+    refusals += _refusals(transport, topics.dead_letters, dead_letters)
+    return Trained(total, refusals, _outcomes(transport, topics.lessons, lessons.get(0, 0), now))
+
+
+def _ends(transport: Transport, topic: str) -> dict[int, int]:
+    ranges = transport.offset_ranges(topic) if transport.describe(topic) else {}
+    return {partition: held.end for partition, held in ranges.items()}
+
+
+def _await_learner(
+    settings: Settings,
+    transport: Transport,
+    target: Target,
+    start: int,
+    sent: int,
+    on_progress: OnProgress,
+) -> bool:
+    """True once all that was sent is learnt, and False if there is no worker to learn it."""
+    topics, began = settings.topics, time.monotonic()
+    end, reached = transport.offset_ranges(topics.seen)[0].end, start
+    patience = Patience(settings, f"the {sent} rows are")
+    while reached < end:
+        waited = time.monotonic() - began
+        if waited > _WAIT_FOR_A_WORKER and not transport.members(settings.learner_group):
+            # A name's first worker makes the topics, and compiles the model before it joins.
+            is_starting = target.spec is None and transport.describe(topics.positions)
+            if not is_starting or waited > _WAIT_FOR_THE_FIRST_WORKER:
+                return False
         committed = (transport.committed(settings.learner_group, topics.seen, [0]) or {}).get(0, 0)
         patience.wait(has_moved=committed > reached)
         reached = max(reached, committed)
         on_progress(min(1.0, (reached - start) / (end - start)))
-    return Trained(
-        sent,
-        _refusals(transport, topics.dead_letters, dead_letters),
-        _outcomes(transport, topics.lessons, lessons, now),
-    )
+    return True
 
 
-def _forwarded(row: TrainingRow, spec: ModelSpec, now: int) -> ForwardedLabel:
+def _forwarded(row: TrainingRow, now: int) -> ForwardedLabel:
     example = row.example
     label = Label(example.id, example.label, "train", now, 0, row.number, example.text or "")
     label.attributes = dict(example.attributes) if example.attributes else None
@@ -69,7 +126,7 @@ def _forwarded(row: TrainingRow, spec: ModelSpec, now: int) -> ForwardedLabel:
     # Rank goes by `now`, so the row's own time has no say in which label stands.
     # Databases write 1970 or the year 1 for a time that they do not know.
     label.given_at = row.time if 0 < (row.time or 0) < now else None
-    label.vector = None if spec.encoder else example.vector
+    label.vector = example.vector
     return ForwardedLabel(label)
 
 

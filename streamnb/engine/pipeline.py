@@ -10,8 +10,9 @@ import msgspec
 
 from streamnb.engine.encoding_ahead import encoding_ahead
 from streamnb.engine.join.learner import Encode, Learner
+from streamnb.engine.join.refusals import ERASED, refuse
 from streamnb.engine.log.lessons import Label, Served
-from streamnb.engine.log.seen import Entry, ForwardedLabel
+from streamnb.engine.log.seen import ForwardedLabel
 from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output, SizeLimits
 from streamnb.engine.predictor import Prediction, Predictor
 from streamnb.engine.records.dead_letters import Original, UnusableError
@@ -56,7 +57,7 @@ class Pipeline:
                 if type(item) is not Message:
                     self._pass_over(records[taken], item, output)
                 elif served := self._predict(item, state, output, vector_of):
-                    output.seen.append(self._for_learner(item, served, state))
+                    self._hand_over(item, served, state, output)
                 taken += 1
         return taken
 
@@ -87,13 +88,21 @@ class Pipeline:
                 taken += 1
         return taken
 
-    def _for_learner(self, message: Message, served: Served, state: ModelState) -> Entry:
+    def _hand_over(
+        self, message: Message, served: Served, state: ModelState, output: Output
+    ) -> None:
+        is_erased = state.is_erased(message.id)
         if message.label is None:
-            return message.as_seen(served)
+            if not is_erased:
+                output.seen.append(message.as_seen(served))
+            return
         forwarded = ForwardedLabel(message.as_label(served, Label))
-        if not state.model.knows(message.label):
+        if is_erased or not state.model.knows(message.label):
             forwarded.original = Original.of(message.record, self._limits.stored_original)
-        return forwarded
+        if is_erased and forwarded.original:
+            refuse(forwarded.label, forwarded.original, "erased", ERASED, output)
+        else:
+            output.seen.append(forwarded)
 
     def _decode(
         self, records: list[Record], state: ModelState, output: Output, now: int

@@ -41,7 +41,7 @@ def _migrated(record: Record) -> Iterator[Record]:
         entries, its_key = msgspec.json.decode(json), record.key
         if key is None or key.kind == "lessons":
             for entry in entries:
-                _drop_gone_fields(entry)
+                _migrate_entry(entry)
             if key:
                 its_key = key._replace(last_sequence=entries[-1]["sequence"]).encode()
         elif key.kind == "plan":
@@ -50,9 +50,11 @@ def _migrated(record: Record) -> Iterator[Record]:
         yield msgspec.structs.replace(record, key=its_key, value=value)
 
 
-def _drop_gone_fields(entry: dict[str, Any]) -> None:
+def _migrate_entry(entry: dict[str, Any]) -> None:
     for name in _GONE_FROM_ENTRIES:
         entry.pop(name, None)
+    if "erasure" in entry:
+        entry["erasure"]["inside_words"] = True
 
 
 def _pieces(record: Record, entry_start: bytes) -> Iterator[bytes]:

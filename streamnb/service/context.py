@@ -9,7 +9,7 @@ from streamnb.service.state.checkpointer import Checkpointer
 from streamnb.service.state.directory import StateDirectory
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.snapshots import SnapshotTopic
-from streamnb.service.timing import Clock
+from streamnb.service.timing import Clock, Pace
 from streamnb.transport.base import Transport
 
 
@@ -21,6 +21,7 @@ class WorkerContext:
     cluster_id: str
     limits: SizeLimits
     clock: Clock
+    pace: Pace
     codecs: Codecs
     encoders: Encoders
     checkpointer: Checkpointer

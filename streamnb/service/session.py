@@ -30,7 +30,7 @@ from streamnb.service.io.peers import Peers
 from streamnb.service.leader.role import LearnerRole
 from streamnb.service.leader.term import Term, TermState
 from streamnb.service.state.follower import Follower
-from streamnb.service.timing import Every, Pace
+from streamnb.service.timing import Every
 from streamnb.transport.base import Assignment, NotAllowedError
 from streamnb.wire import Record
 
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 class SessionState(enum.Enum):
-    RESTORING = enum.auto()  # it has no model yet
+    RESTORING = enum.auto()  # it has no model yet, or none that has learnt the first rows
     # A lone worker should learn from its very first message, but not stall behind a long takeover.
     AWAITING_LEARNER = enum.auto()
     SERVING = enum.auto()
@@ -66,7 +66,7 @@ class Session:
         settings = context.settings
         self._topics, self._input = settings.topics, inputs_of(settings).messages
         self._pipeline = Pipeline(settings.engine, context.limits, context.codecs)
-        self._offsets, self._pace = Offsets(settings, context.transport), Pace()
+        self._offsets, self._pace = Offsets(settings, context.transport), context.pace
         self._epoch: int | None = None  # of the assignment that `messages` reads for
         self._restored_at = 0.0
         self._is_committed = False
@@ -150,7 +150,7 @@ class Session:
 
     def _start_serving(self) -> None:
         now, serving = self._context.clock(), self.follower.serving
-        if self.state is SessionState.RESTORING and serving:
+        if self.state is SessionState.RESTORING and serving and not serving.spec.first_rows_end:
             self.state, self._restored_at = SessionState.AWAITING_LEARNER, now
         if self.state is SessionState.AWAITING_LEARNER and self._groups.learner.assignment:
             is_taking_over = self.term is not None and self.role is None

@@ -22,7 +22,7 @@ from streamnb.service.state.compiling import compile_model
 from streamnb.service.state.directory import StateDirectory
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.snapshots import SnapshotTopic
-from streamnb.service.timing import Clock, Every, Strikes
+from streamnb.service.timing import Clock, Every, Pace, Strikes
 from streamnb.storage.database import DamagedError, delete_database
 from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
 
@@ -53,6 +53,7 @@ class Worker:
             cluster_id=cluster_id,
             limits=prepare_topics(settings, transport),
             clock=clock,
+            pace=Pace(),
             codecs=open_codecs(settings),
             encoders=Encoders(settings.encoder, executor),
             checkpointer=Checkpointer(settings, cluster_id, clock, executor),

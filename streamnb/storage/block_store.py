@@ -4,7 +4,7 @@ A database row for each entry would take a third of the time that a message cost
 stored together in blocks, and the index holds only a hash of the id and the block's number.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, repeat
 from typing import Generic, NamedTuple, TypeVar
@@ -99,13 +99,28 @@ class BlockStore(Generic[Entry]):
                 return Lookup(self, found)
         return Lookup(self, dict.fromkeys(likely_ids) | found)
 
-    def blocks(self, after: int = 0) -> Iterator[Block[Entry]]:
-        """In order, with only the entries that are in force."""
+    def repeated(self, ids: Sequence[str]) -> set[str]:
+        """Those that may have more than one entry."""
+        second = "SELECT 1 FROM places WHERE hash = value LIMIT 1 OFFSET 1"
+        query = f"SELECT key FROM json_each(?) WHERE EXISTS ({second})"
+        rows = self._database.execute(query, (json_list(_hashes(ids)),)) if ids else ()
+        return {ids[position] for (position,) in rows}
+
+    def latest(self, id: str, count: int) -> list[Entry]:
+        """The id's last few entries, in order, whether or not they are in force."""
+        query = "SELECT block FROM places WHERE hash = ? ORDER BY block DESC LIMIT ?"
+        numbers = self._database.execute(query, (*_hashes([id]), count)).fetchall()
+        blocks = (self._read(number) for (number,) in reversed(numbers))
+        return [self._decode(block[id]) for block in blocks if id in block]
+
+    def blocks(self, after: int = 0, *, in_force_only: bool = True) -> Iterator[Block[Entry]]:
+        """In order."""
         query = "SELECT number, stamp, body FROM blocks WHERE number > ? ORDER BY number LIMIT 1"
         while row := self._database.execute(query, (after,)).fetchone():
             after, stamp, body = row
-            ids = list(_open(body))
-            here = {id: body for id, number, body in self._locate(ids) if number == after}
+            ids = here = _open(body)
+            if in_force_only:
+                here = {id: body for id, number, body in self._locate(ids) if number == after}
             yield Block(after, stamp, {id: self._decode(here[id]) for id in ids if id in here})
 
     def drop_before(self, stamp: int, last_number: int) -> bool:

@@ -9,9 +9,9 @@ from typing import NamedTuple, cast
 import msgspec
 
 from streamnb.engine.join.class_names import ClassNames
+from streamnb.engine.join.refusals import ERASED
 from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Seen
-from streamnb.engine.log.spec import id_hash
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
 from streamnb.engine.predictor import Prediction
@@ -89,7 +89,7 @@ class Intake:
                     detail = "a message with a label needs an id; or send it to /v1/feedback"
                     raise ApiError(422, "missing_id", detail, entry.label.offset)
                 entries.append(self._forwarded(entry.label, state, labeller))
-            elif type(entry) is Seen and self._is_kept(entry.id, state):
+            elif type(entry) is Seen and not entry.id.startswith(self._topic):
                 entries.append(entry)
         return Predicted([value for _, value, _ in output.predictions], entries)
 
@@ -115,10 +115,10 @@ class Intake:
     def _forwarded(self, label: Label, state: ModelState, labeller: str | None) -> ForwardedLabel:
         """Refuses now what the learner would dead-letter later, as far as that is known."""
         try:
-            if _is_erased(label.id, state):
-                raise UnusableError("erased", "this id was erased, and is never learnt again")
+            if state.is_erased(label.id):
+                raise UnusableError("erased", ERASED)
             if label.label is not None:
-                ClassNames(state, self._settings).resolve(label.label, [])
+                ClassNames(state, self._settings).resolve(label.label)
         except UnusableError as error:
             raise _refusal(error, label.offset) from None
         label.source = labeller or label.source
@@ -126,9 +126,6 @@ class Intake:
             detail = "this source's labels are blocked; see `streamnb retract --undo`"
             raise ApiError(422, "blocked_source", detail, label.offset)
         return ForwardedLabel(label)
-
-    def _is_kept(self, id: str, state: ModelState) -> bool:
-        return not id.startswith(self._topic) and not _is_erased(id, state)
 
     def _encode_prediction(self, prediction: Prediction) -> bytes:
         if prediction.id.startswith(self._topic):  # nobody can label it, so it is not audited
@@ -147,10 +144,6 @@ def _standard_format(given: RecordFormat) -> RecordFormat:
         author_field=given.author_field and "author",
         vector_field=given.vector_field and "vector",
     )
-
-
-def _is_erased(id: str, state: ModelState) -> bool:
-    return bool(state.erased) and id_hash(id) in state.erased
 
 
 def _refusal(error: UnusableError, offset: int) -> ApiError:

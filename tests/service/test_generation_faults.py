@@ -7,7 +7,7 @@ import pytest
 
 from streamnb.admin import requests
 from streamnb.engine.log.seen import Erasure, Request
-from streamnb.service.leader import rewrite
+from streamnb.service.leader.rewriting import base
 from streamnb.service.state import snapshots
 from tests.support.simulation.disk import reporting_disk_steps
 from tests.support.simulation.inspection import places_with, saved_model
@@ -83,7 +83,7 @@ class Erasing(World):
 
 @pytest.fixture(autouse=True)
 def _many_transactions(monkeypatch):
-    monkeypatch.setattr(rewrite, "_BYTES_A_STEP", 1_000)
+    monkeypatch.setattr(base, "BYTES_A_STEP", 1_000)
     monkeypatch.setattr(snapshots, "SNAPSHOT_CHUNK_BYTES", 4_000)
 
 

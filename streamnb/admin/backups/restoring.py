@@ -18,6 +18,7 @@ from streamnb.admin.backups.file import Backup
 from streamnb.admin.requests import OnProgress, require_taken_over
 from streamnb.engine.log import batches
 from streamnb.engine.log.spec import FORMAT, Generation, ModelSpec
+from streamnb.engine.state.restoring import prepare_copy
 from streamnb.errors import StreamnbError
 from streamnb.migrations.records import readable
 from streamnb.service.io.reading import HeldBackError, read_to_end
@@ -81,8 +82,8 @@ def _require_empty(settings: Settings, transport: Transport, start: int) -> _Tar
             has_copies = spec and spec.generation and (spec.generation.lessons or spec.erasures)
             if has_copies or key.kind == "lessons":
                 raise StreamnbError(
-                    f"{settings.name} has already learnt, and a restore fills only an empty name;"
-                    " choose another --name"
+                    f"{settings.name} has already learnt; choose another --name, or give --replace to"
+                    " put the backup in place of what it has"
                 )
     if spec:
         require_taken_over(settings, spec)
@@ -121,6 +122,7 @@ def _new_spec(saved: ModelSpec, contents: Contents, target: _Target) -> ModelSpe
         # The saved ones are offsets in another cluster's topics.
         start_offsets=target.spec.start_offsets if target.spec else {},
         request_id=None,
+        first_rows_end=0,
         format=FORMAT,
         generation=generation,
     )
@@ -134,11 +136,7 @@ def _copies(backup: Backup, spec: ModelSpec, on_progress: OnProgress) -> Iterato
             yield from batches.pack_erased(spec, batches.unpack_erased(record), spec.generation.id)
         if lessons := batches.unpack_lessons(record):
             for lesson in lessons:
-                lesson.effect = None  # it held for another spec
-                # After a retraction, the model fades differently on predictions served before the
-                # latest spec. Those served after the saved spec must not count as before this one.
-                if saved.retractions and lesson.served and lesson.served.version >= saved.version:
-                    lesson.served.version = spec.version
+                prepare_copy(lesson, saved, spec.version)
             yield from batches.pack_log(spec, lessons, _RECORD_BYTES, spec.generation.id)
             on_progress(lessons[-1].sequence / spec.sequence)
 

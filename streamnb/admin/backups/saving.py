@@ -15,15 +15,11 @@ from streamnb.admin.requests import OnProgress
 from streamnb.engine.log import batches
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
-from streamnb.transport.base import Transport
 from streamnb.wire import Record
 
 
-def back_up(
-    settings: Settings, transport: Transport, path: Path, on_progress: OnProgress
-) -> Contents:
+def back_up(settings: Settings, history: History, path: Path, on_progress: OnProgress) -> Contents:
     with _replacing(path) as draft:
-        history = History(settings, transport)
         if not history.has_spec:
             raise StreamnbError(
                 f"{settings.topics.lessons} holds no model: no worker has run yet, a `restore` has"

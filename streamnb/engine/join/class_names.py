@@ -17,14 +17,15 @@ class ClassNames:
         self._model, self._fold_case = state.model, settings.records.fold_label_case
         self._former = former_names(state.spec.renames)
         self._former_by_key = {self._key(old): new for old, new in self._former.items()}
+        self._renames = {self._key(rename.old): rename for rename in state.spec.renames}
         allowed = (self._former.get(name, name) for name in settings.classes)
         self._allowed = {self._key(name): trimmed(name) for name in allowed if name}
         self._is_restricted = bool(settings.classes)
         self._by_key: dict[str, str] = {}
 
-    def resolve(self, label: str, warnings: list[str]) -> str:
+    def resolve(self, label: str) -> str:
         """Raises `UnusableError` if no class may take it."""
-        name = label if self._model.knows(label) else self._other_spelling(label, warnings)
+        name = label if self._model.knows(label) else self._other_spelling(label)
         if self._is_restricted and self._key(name) not in self._allowed:
             raise UnusableError("unknown_class", "the label is not one of --classes")
         if not self._model.accepts(name):
@@ -32,16 +33,23 @@ class ClassNames:
             raise UnusableError("too_many_classes", detail)
         return name
 
+    def given_as(self, label: str, name: str) -> tuple[str, int] | None:
+        """What undoing a rename needs to know of a label that `resolve` took to this class."""
+        rename = self._renames.get(key := self._key(label))
+        if rename and (label == rename.old or key != self._key(name)):
+            return rename.old, rename.sequence
+        return None
+
     def of_targets(self, targets: dict[str, float]) -> dict[str, float]:
         """Targets by today's class names. Of two for one class, the higher holds."""
         by_class: dict[str, float] = {}
         for label, target in targets.items():
             with suppress(UnusableError):
-                label = self.resolve(label, [])
+                label = self.resolve(label)
             by_class[label] = max(target, by_class.get(label, 0))
         return by_class
 
-    def _other_spelling(self, label: str, warnings: list[str]) -> str:
+    def _other_spelling(self, label: str) -> str:
         key = self._key(label)
         if (name := self._class_with(key)) is not None:
             return name
@@ -52,15 +60,7 @@ class ClassNames:
             return name
         if not key:
             raise UnusableError("invalid_label", "the label is blank; to take one back, send null")
-        name = self._allowed.get(key) or trimmed(label)
-        if not self._fold_case and not self._is_restricted and self._model.accepts(name):
-            twins = (c for c in self._by_key.values() if _key(c, True) == _key(name, True))
-            if twin := next(twins, None):
-                warnings.append(
-                    f"the new class {name!r} differs from {twin!r} only in letter case; to make "
-                    "them one, set --fold-label-case and run `streamnb classes rename`"
-                )
-        return name
+        return self._allowed.get(key) or trimmed(label)
 
     def _class_with(self, key: str) -> str | None:
         if key not in self._by_key or not self._model.knows(self._by_key[key]):

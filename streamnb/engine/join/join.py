@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from streamnb.engine.join.content import as_message, join_content, standing_label
-from streamnb.engine.join.refusals import Carrier, original_of, refuse
+from streamnb.engine.join.content import (
+    as_message,
+    differs,
+    join_content,
+    merge,
+    standing_label,
+    version_at,
+)
+from streamnb.engine.join.refusals import ERASED, Carrier, original_of, refuse
 from streamnb.engine.join.seen_index import SeenBatch
 from streamnb.engine.log.lessons import TIERS, Label, Lesson, Served
 from streamnb.engine.log.seen import PendingLabel, Seen, Settled
-from streamnb.engine.log.spec import id_hash
 from streamnb.engine.output import ENCODING_LOAD, Output
 from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
 from streamnb.engine.state.appender import Appender
@@ -40,12 +46,13 @@ class Join:
         self.learner, self.log, self.messages = learner, log, messages
         self.awaited, self.output, self._now = awaited, output, now
         self._settings, self._index = learner.settings, learner.index
+        self._class_names = learner.class_names
         self._window = learner.settings.feedback_window_ms
-        self._erased = learner.state.erased
+        self._state, self._erased = learner.state, learner.state.erased
 
     def note(self, seen: Seen, *, in_topic: bool) -> None:
         """A message was served, with no label."""
-        if self._erased and id_hash(seen.id) in self._erased:
+        if self._erased and self._state.is_erased(seen.id):
             return
         self._see(seen.served)
         self.messages.add(seen)
@@ -53,16 +60,19 @@ class Join:
             self.output.seen.append(seen)
         if seen.id in self.awaited:
             self._teach_with_pending(seen, None)
-        elif seen.time <= self.learner.expects_messages_until():
+        elif (
+            seen.time <= self.learner.expects_messages_until()
+            or seen.time < self._state.feedback_time
+        ):
             self._complete(seen)
 
     def offer(self, label: Label, carrier: Carrier) -> None:
-        if self._erased and id_hash(label.id) in self._erased:
-            self._reject(label, carrier, "erased", "this id was erased, and is never learnt again")
+        if self._erased and self._state.is_erased(label.id):
+            self._reject(label, carrier, "erased", ERASED)
             return
         if label.origin == "message":
             self._see(label.served)
-        message, held = self.messages.find(label.id), self.log.label_state(label.id)
+        message, held = self.messages.find(label.id, label.time), self.log.label_state(label.id)
         if label.from_row and self._repeats_row(label, held):
             self.output.skipped += 1
         elif label.text is None and message is None and held is None:
@@ -83,7 +93,7 @@ class Join:
         if not label or (held and (held.scored or held.rank[0] == TIERS["train"])):
             return
         # A new learner goes through the whole window, and the ledger has forgotten trimmed ids.
-        if not held and message.time <= self.learner.state.spec.trimmed_until:
+        if not held and message.time <= self._state.spec.trimmed_until:
             return
         assumed = Label(message.id, label, "assumed", message.time, 0, 0, source="assumed")
         if self._has_class(assumed):
@@ -105,12 +115,13 @@ class Join:
         # As with no backlog, a label from before the window expires, and one from after it
         # corrects those within.
         labels.sort(key=lambda label: self._side_of_window(label, message))
+        is_message = arrived is None or arrived[0].origin == "message"
         for label in labels:
             carrier = arrived[1] if arrived and label is arrived[0] else self._settle(label)
             if label.from_row and self._repeats_row(label, self.log.label_state(label.id)):
                 self.output.skipped += 1
             else:
-                self._teach(label, carrier, message)
+                self._teach(label, carrier, message, has_own_text=not is_message)
 
     def _side_of_window(self, label: Label, message: Seen) -> int:
         """-1 for a label that came too early to join its message, 1 for too late, or else 0."""
@@ -124,29 +135,50 @@ class Join:
         return original
 
     def _complete(self, message: Seen) -> None:
-        """Feedback that came first was learnt with only its own content. Learn it with the rest.
+        """Learn an id's feedback again, if it should have joined this message, which came late.
 
         It is taken back and given again, because to a replay a repeated label changes nothing.
         """
         held = self.log.label_state(message.id)
-        if held is None or held.label is None or abs(held.rank[1] - message.time) > self._window:
+        if not (
+            held and held.label and held.by_feedback and self._should_have_joined(held, message)
+        ):
             return
         lesson = Lesson.of(standing_label(message.id, held))
-        join_content(lesson, held, self.messages.find(message.id) or message)
-        if lesson.text != held.text or lesson.attributes != held.attributes:
+        join_content(lesson, None, message)
+        if held.by_row:
+            lesson.text, lesson.attributes, lesson.vector = held.text, held.attributes, held.vector
+            merge(lesson, message)
+            lesson.has_own_text = differs(lesson, message)
+        if differs(lesson, held):
             lesson.served = None  # the model already knew the label when it made that prediction
             self._append(msgspec.structs.replace(lesson, label=None))
             self._append(lesson)
 
-    def _teach(self, label: Label, carrier: Carrier, message: Seen | None) -> None:
+    def _should_have_joined(self, held: LabelState, message: Seen) -> bool:
+        if abs(held.taught_at - message.time) > self._window:
+            return False
+        versions = self.messages.versions(message.id)
+        if version_at([*versions, message], held.taught_at) is not message:
+            return False
+        if held.lacks_message:
+            return held.served is None
+        return any(each.time < message.time and not differs(each, held) for each in versions)
+
+    def _teach(
+        self, label: Label, carrier: Carrier, message: Seen | None, *, has_own_text: bool = False
+    ) -> None:
+        """`has_own_text` says that `message` only stands for another label's content."""
         lesson, held = Lesson.of(label), self.log.label_state(label.id)
         try:
-            lesson.label = label.label and self._class_of(label.label, self.output.warnings)
+            lesson.label = label.label and self._class_names.resolve(label.label)
         except UnusableError as error:
             self._reject(label, carrier, error.reason, error.detail)
             if label.origin == "message":
                 self.note(as_message(label), in_topic=False)  # a label that fits may yet come
             return
+        if label.label and lesson.label and lesson.label != label.label:
+            lesson.given_as = self._class_names.given_as(label.label, lesson.label)
         is_feedback = label.origin == "feedback"
         if is_feedback and message and not held:
             if self._side_of_window(label, message):
@@ -154,9 +186,10 @@ class Join:
                 return
             self.output.label_delays.append(max(0, label.time - message.time))
         join_content(lesson, held, message)
+        lesson.has_own_text |= has_own_text
         if is_feedback:
             lesson.trusted = label.source in self._settings.trusted_sources
-            if self._settings.assume_right_after_ms and self.messages.find(label.id):
+            if self._settings.assume_right_after_ms and self.messages.versions(label.id):
                 lesson.deferred = bool(lesson.served and _may_assume(lesson.served))
         outcome = self._append(lesson)
         if is_feedback:
@@ -164,7 +197,8 @@ class Join:
 
     def _append(self, lesson: Lesson) -> str:
         output, encode = self.output, self.learner.encode
-        if encode and lesson.text and lesson.vector is None:
+        # A row that waited for the first worker may bring a vector that is not the encoder's.
+        if encode and lesson.text and (lesson.vector is None or lesson.origin == "train"):
             lesson.vector = encode(lesson.text)
             output.load += ENCODING_LOAD
         output.load += len(lesson.text or "") + (_size(lesson) if lesson.attributes else 0)
@@ -183,12 +217,9 @@ class Join:
             self._has_class(label) and self._class_or_none(label) == last
         )
 
-    def _class_of(self, label: str, warnings: list[str]) -> str:
-        return self.learner.class_names.resolve(label, warnings)
-
     def _class_or_none(self, label: Label) -> str | None:
         try:
-            return label.label and self._class_of(label.label, [])
+            return label.label and self._class_names.resolve(label.label)
         except UnusableError:
             return None
 

@@ -7,6 +7,8 @@ from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.records.dead_letters import Original, Reason
 from streamnb.wire import Record
 
+ERASED = "this id was erased, and is never learnt again"
+
 # The record that a label came in. A label from `train` or over HTTP has none.
 Carrier = Record | Original | None
 

@@ -4,6 +4,7 @@ Adding an entry twice changes nothing, so the topic may be read again from any e
 Throughout, `written` is the time at which an entry went into the topic.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
@@ -11,11 +12,12 @@ from pathlib import Path
 
 import msgspec
 
+from streamnb.engine.join.content import version_at
 from streamnb.engine.log.lessons import Label, Served
-from streamnb.engine.log.seen import PendingLabel, Request, Seen, Settled
+from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.records.dead_letters import Original
-from streamnb.storage.block_store import SCHEMA, Block, BlockStore, Lookup
+from streamnb.storage.block_store import SCHEMA, Block, BlockStore
 from streamnb.storage.database import Database, json_list, seal, unseal
 
 _SCHEMA = f"""{SCHEMA};
@@ -27,6 +29,8 @@ CREATE INDEX waiting_by_time ON waiting (time);
 CREATE INDEX waiting_by_written ON waiting (written);
 CREATE TABLE marks (second INTEGER PRIMARY KEY, offset INTEGER NOT NULL)
 """
+# Of an id's edits, a label chooses among this many, so that endless edits cannot slow it.
+LATEST_VERSIONS = 16
 _ONE_LABEL = "id = ? AND partition = ? AND offset = ?"
 _MESSAGES_A_TAKE, _BYTES_A_TAKE = 4_000, 8 * 1024 * 1024
 _BLOCKS_A_LOOK_BACK = 500
@@ -36,16 +40,41 @@ _decode_pending = msgspec.json.Decoder(PendingLabel).decode
 
 
 class SeenBatch:
-    def __init__(self, stored: Lookup[Seen]) -> None:
-        self._stored = stored
-        self.added: dict[str, Seen] = {}
+    def __init__(self, store: BlockStore[Seen], likely_ids: Collection[str]) -> None:
+        self._store, self._first = store, store.look_up(likely_ids)
+        found = [id for id, seen in self._first.items() if seen]
+        self._unedited = set(found) - store.repeated(found)
+        self._added: dict[str, Seen] = {}
+        self._added_again: dict[str, list[Seen]] = {}
 
-    def find(self, id: str) -> Seen | None:
-        """The first message that had this id."""
-        return self._stored[id] or self.added.get(id)
+    def versions(self, id: str) -> list[Seen]:
+        """The messages that had this id: the first, and the latest few."""
+        first = self._first[id]
+        found = [first] if first else []
+        if first and id not in self._unedited:
+            found += self._store.latest(id, LATEST_VERSIONS)
+        if id in self._added:
+            found += [self._added[id], *self._added_again.get(id, ())[-LATEST_VERSIONS:]]
+        return found
+
+    def find(self, id: str, time: int) -> Seen | None:
+        """The message that a label of this time joins."""
+        versions = self.versions(id)
+        return version_at(versions, time) if len(versions) > 1 else next(iter(versions), None)
 
     def add(self, seen: Seen) -> None:
-        self.added.setdefault(seen.id, seen)
+        if self._added.setdefault(seen.id, seen) is not seen:
+            self._added_again.setdefault(seen.id, []).append(seen)
+
+    def store(self, written: int) -> None:
+        self._store.append(self._added, written)
+        # A block holds an id only once, so each further version goes into a further block.
+        blocks: defaultdict[int, dict[str, Seen]] = defaultdict(dict)
+        for id, versions in self._added_again.items():
+            for number, seen in enumerate(versions):
+                blocks[number][id] = seen
+        for block in blocks.values():
+            self._store.append(block, written)
 
 
 class SeenIndex:
@@ -56,7 +85,7 @@ class SeenIndex:
 
     def _read_notes(self) -> None:
         self.pending_count: int = self._database.value("SELECT count(*) FROM waiting")
-        # Requests for a generation, by offset. One takes many transactions, and must outlive them.
+        # Requests for a rewrite, by offset. One takes many transactions, and must outlive them.
         self.requests = msgspec.convert(
             self._database.note("requests") or {}, dict[int, Request], str_keys=True
         )
@@ -65,13 +94,22 @@ class SeenIndex:
     @contextmanager
     def batch(self, likely_ids: Collection[str], written: int) -> Iterator[SeenBatch]:
         """Any id may be found, and these are found faster. Additions are kept at the end."""
-        batch = SeenBatch(self._store.look_up(likely_ids))
+        batch = SeenBatch(self._store, likely_ids)
         yield batch
-        self._store.append(batch.added, written)
+        batch.store(written)
 
     def blocks(self, after: int = 0) -> Iterator[Block[Seen]]:
         """The messages in order of arrival, from after the block with this number."""
         return self._store.blocks(after)
+
+    def contents(self) -> Iterator[tuple[int, list[Entry]]]:
+        """All the messages and then the pending labels, a few at a time, with their `written`."""
+        for block in self._store.blocks(in_force_only=False):
+            yield block.stamp, list(block.entries.values())
+        query, row = "SELECT rowid, written, body FROM waiting WHERE rowid > ? LIMIT 1", 0
+        while found := self._database.execute(query, (row,)).fetchone():
+            row, written, body = found
+            yield written, [_decode_pending(unseal(body))]
 
     def latest_served(self, count: int) -> list[Served]:
         """Up to this many, oldest first. Fewer if they would take long to read."""
@@ -140,6 +178,14 @@ class SeenIndex:
         second = written // 1000 + 1
         self._database.execute("REPLACE INTO marks VALUES (?, ?)", (second, next_offset))
 
+    def note_copied(self, before: int) -> None:
+        """The topic has been written again up to this offset, and so may be trimmed there."""
+        self.close_requests(before)
+        self.mark(0, before)
+
+    def close_requests(self, before: int) -> None:
+        self.requests = {at: each for at, each in self.requests.items() if at >= before}
+
     def forget(self, written_before: int, keep_unassumed: bool) -> bool:
         """Drop some messages written before then. True if there may be more to drop."""
         last = self._assumed_through if keep_unassumed else 2**62
@@ -163,7 +209,7 @@ class SeenIndex:
         owner, offset = self._database.note("holds") or (None, None)
         return offset if owner == _owner(spec) else None
 
-    def save(self, spec: ModelSpec, next_offset: int) -> None:
+    def save(self, spec: ModelSpec, next_offset: int | None) -> None:
         self._database.set_note("holds", (_owner(spec), next_offset))
         self._database.set_note("assumed", self._assumed_through)
         self._database.set_note("requests", self.requests)

@@ -24,6 +24,9 @@ Kind = Literal["lessons", "plan", "thresholds", "erased"]  # "plan" is a spec
 
 # Keys in the seen topic. The learner has already acted on its own batches when it writes them.
 FROM_LEARNER, TO_LEARNER = b"from-learner", b"to-learner"
+# When the seen topic is written again: the copies, each with the time at which its entries were
+# first written, and then an end marker with the offset before which the topic may be deleted.
+COPY, COPIES_END = b"copy/", b"copies-end/"
 
 _MAGIC = b"SNB"
 _HEADER_BYTES = len(_MAGIC) + 1
@@ -102,14 +105,24 @@ def format_of(record: Record) -> int | None:
 
 
 def unpacked_size(record: Record) -> int:
+    return json_size(record.value or b"")
+
+
+def json_size(value: bytes) -> int:
     """The size of a batch's JSON, which zstd notes at its start."""
-    value = record.value or b""
     try:
         return max(
             len(value), zstandard.frame_content_size(value[_HEADER_BYTES : _HEADER_BYTES + 32])
         )
     except zstandard.ZstdError:
         return len(value)
+
+
+def number_after(prefix: bytes, record: Record) -> int | None:
+    """The number in a key of the seen topic, if the key has this prefix."""
+    key = record.key or b""
+    number = key[len(prefix) :]
+    return int(number) if key.startswith(prefix) and number.isdigit() else None
 
 
 def log_key(record: Record) -> LogKey:

@@ -120,6 +120,8 @@ class Lesson(_LabelFields):
     sequence: int = 0
     # The content is left out, as it is that of the id's last lesson.
     same_content: bool = False
+    # If its label came under a class's former name: that name, and the rename that it followed.
+    given_as: tuple[str, int] | None = None
     effect: Effect | None = None  # None in a generation's copies
 
     @property

@@ -1,11 +1,12 @@
 """The entries of the seen topic: all that must reach the learner, or outlive it."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
 from streamnb.engine.log.lessons import Attributes, Label, Served, Stored
-from streamnb.engine.log.spec import EncoderSpec, Rename, Retraction
+from streamnb.engine.log.spec import EncoderSpec, ModelSpec, Rename, Retraction, Thresholds
 from streamnb.engine.records.dead_letters import Original
 
 
@@ -49,23 +50,54 @@ class Erasure(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     ids: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
     containing: tuple[str, ...] = ()
+    attributes: tuple[tuple[str, str], ...] = ()  # names and values
+    inside_words: bool = False  # whether `containing` may be a part of a longer word
+
+
+class Replacement(Stored):
+    """A backup that is to take the place of the log. Its lessons wait in the lessons topic."""
+
+    copies: str  # the generation id in their keys, which no spec ever names
+    first_offset: int
+    lessons: int
+    spec: ModelSpec
+    sequence: int
+    version: int
+    thresholds: Thresholds | None
+    keeps_after: int  # later lessons are in no backup, so they stay
 
 
 class Request(Stored, tag="request"):
-    """A command asking the learner for a new spec."""
+    """A command asking the learner for a new spec, or to write a topic again."""
 
     id: str = ""
     retraction: Retraction | None = None
     model_choices: dict[str, Any] = msgspec.field(default_factory=dict)
     undoes_retraction: bool = False
     rename: Rename | None = None
+    undoes_rename: bool = False
     reinstates: str | None = None  # a retired class
     erasure: Erasure | None = None
     encoder: EncoderSpec | None = None
+    replacement: Replacement | None = None
+    rewrites_seen: bool = False  # so that the seen topic forgets what was erased
 
     @property
     def needs_generation(self) -> bool:
-        return bool(self.erasure or self.encoder)
+        return bool(self.erasure or self.encoder or self.replacement)
+
+    @property
+    def needs_rewrite(self) -> bool:
+        return self.needs_generation or self.rewrites_seen
 
 
 Entry = Seen | ForwardedLabel | PendingLabel | Settled | Request
+
+
+def with_ids(entries: Iterable[Entry]) -> Iterator[Seen | Label | Settled]:
+    """The messages and labels among some entries."""
+    for entry in entries:
+        if isinstance(entry, ForwardedLabel | PendingLabel):
+            yield entry.label
+        elif not isinstance(entry, Request):
+            yield entry

@@ -62,11 +62,12 @@ class Generation(_Strict, frozen=True, kw_only=True):
     sequence: int  # of the end marker
     lessons: int
     time: int
-    erasures: int = 0  # how many generations so far have erased something
+    erasures: int = 0  # how many generations so far have dropped text, which disks must forget
     trimmed_until: int = 0  # the time of the newest label that retention has dropped so far
     # It carried out the requests before this offset of the seen topic, of which these were new.
     requests_before: int = 0
     request_ids: tuple[str, ...] = ()
+    replacement: str | None = None  # the `Replacement.copies` that it was made from
 
 
 class ModelSpec(_Strict, frozen=True, kw_only=True):
@@ -85,6 +86,9 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
     renames: tuple[Rename, ...] = ()
     encoder: EncoderSpec | None = None
     generation: Generation | None = None
+    # Rows that `train` sent before the first worker ran end at this offset of the seen topic. No
+    # worker predicts until they are learnt, which the next spec says by leaving this out.
+    first_rows_end: int = 0
 
     @property
     def first_offset(self) -> int:

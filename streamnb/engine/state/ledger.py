@@ -29,6 +29,10 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
     source: str | None = None
     has_own_text: bool = False  # as in the lesson that gave it its text
     vector: bytes | None = None
+    # Of that same lesson: its time, whether it was feedback, and whether a row's update.
+    taught_at: int = 0
+    by_feedback: bool = False
+    by_row: bool = False
     author: str | None = None
     given_at: int | None = None
     row_label: str | None = None  # the last label that the message itself, or its row, had
@@ -45,6 +49,11 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
     @property
     def content(self) -> Content:
         return Content(self.text, self.attributes, self.vector)
+
+    @property
+    def lacks_message(self) -> bool:
+        """Its content is only what feedback brought."""
+        return self.has_own_text and self.by_feedback
 
     @property
     def last_content(self) -> Content:
@@ -72,9 +81,12 @@ class Ledger:
     @contextmanager
     def batch(self, likely_ids: Collection[str]) -> Iterator[LedgerBatch]:
         """Any id may be read, and those named here are read faster. Changes are kept at the end."""
-        batch = LedgerBatch(self._store.look_up(likely_ids))
+        batch = LedgerBatch(self.look_up(likely_ids))
         yield batch
         self._store.append(batch.changed, batch.sequence)
+
+    def look_up(self, likely_ids: Collection[str]) -> Lookup[LabelState]:
+        return self._store.look_up(likely_ids)
 
     def labelled(self) -> Iterator[tuple[str, LabelState]]:
         """Every id that now has a label, in the order in which they got them."""

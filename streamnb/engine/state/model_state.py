@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.engine.log.lessons import Attributes, Content, Effect, Lesson
-from streamnb.engine.log.spec import ModelSpec, Thresholds
+from streamnb.engine.log.spec import ModelSpec, Thresholds, id_hash
 from streamnb.engine.quality.scoreboard import Scoreboard
 from streamnb.engine.state.ledger import Ledger, LedgerBatch
 from streamnb.engine.state.renames import renamed, renamed_thresholds
@@ -38,6 +38,7 @@ class SavedState(msgspec.Struct, kw_only=True):
     lessons: int
     oldest_time: int | None
     unjoined_time: int | None
+    feedback_time: int
 
 
 class ModelState:
@@ -63,6 +64,7 @@ class ModelState:
         self.oldest_time: int | None = None
         # The latest time of feedback that was learnt with its own text, before any message.
         self.unjoined_time: int | None = None
+        self.feedback_time = 0  # of the latest feedback
         self._last_content: tuple[str, Attributes, bytes | None] = "", None, None
         self._last_features = extract("")
 
@@ -82,6 +84,9 @@ class ModelState:
     @property
     def last_drift_time(self) -> int | None:
         return self.scoring.last_drift_time
+
+    def is_erased(self, id: str) -> bool:
+        return bool(self.erased) and id_hash(id) in self.erased
 
     def features(self, text: str, attributes: Attributes, vector: bytes | None) -> Features:
         """The last are kept, as a message that carries its label is predicted and then learnt."""
@@ -121,7 +126,7 @@ class ModelState:
         is_retracted = bool(spec.retractions) and spec.retracts(lesson)
         # The ledger keeps the prediction as it was served, since later lessons are logged with it.
         state = state_for(lesson, held, is_retracted)
-        if spec.renames:
+        if spec.renames or lesson.given_as:
             lesson = renamed(lesson, spec.renames)
         if is_retracted:
             effect = Effect("retracted")
@@ -144,8 +149,10 @@ class ModelState:
         self.lessons += 1
         if self.oldest_time is None or given_time < self.oldest_time:
             self.oldest_time = given_time
-        if lesson.has_own_text and not lesson.served and lesson.origin == "feedback":
-            self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
+        if lesson.origin == "feedback":
+            self.feedback_time = max(self.feedback_time, lesson.time)
+            if lesson.has_own_text and not lesson.served:
+                self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
         features = self.features(lesson.text or "", lesson.attributes, lesson.vector)
         self.scoring.note(lesson, effect, features)
         if undone := effect.undone:
@@ -177,6 +184,7 @@ class ModelState:
             lessons=self.lessons,
             oldest_time=self.oldest_time,
             unjoined_time=self.unjoined_time,
+            feedback_time=self.feedback_time,
         )
         return saved, arrays
 
@@ -189,6 +197,7 @@ class ModelState:
         state.sequence, state.version = saved.sequence, saved.version
         state.thresholds, state.lessons = saved.thresholds, saved.lessons
         state.oldest_time, state.unjoined_time = saved.oldest_time, saved.unjoined_time
+        state.feedback_time = saved.feedback_time
         state.erased.update(arrays["erased"].tolist() if "erased" in arrays else ())
         return state
 

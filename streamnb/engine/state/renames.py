@@ -10,9 +10,11 @@ from streamnb.engine.log.spec import Rename, Thresholds
 
 def renamed(lesson: Lesson, renames: Sequence[Rename]) -> Lesson:
     """The lesson in today's class names. A label of a retired class takes the id's label back."""
-    label = lesson.label
+    if not renames and not lesson.given_as:
+        return lesson
+    label, since = lesson.given_as or (lesson.label, lesson.sequence)
     for rename in renames:
-        if lesson.sequence < rename.sequence and label == rename.old:
+        if since <= rename.sequence and label == rename.old:
             label = rename.new
     served = lesson.served and renamed_served(lesson.served, renames)
     return msgspec.structs.replace(lesson, label=label, served=served)
@@ -51,3 +53,13 @@ def former_names(renames: Sequence[Rename]) -> dict[str, str | None]:
         if rename.new is not None:
             names.pop(rename.new, None)
     return names
+
+
+def without_last_rename(renames: tuple[Rename, ...]) -> tuple[Rename, ...]:
+    """Retirements stay, as `classes retire --undo` names its class."""
+    last = last_rename(renames)
+    return tuple(rename for rename in renames if rename is not last)
+
+
+def last_rename(renames: Sequence[Rename]) -> Rename | None:
+    return next((rename for rename in reversed(renames) if rename.new is not None), None)

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import FORMAT, ModelSpec
+from streamnb.engine.state.renames import without_last_rename
 from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
 
@@ -36,6 +37,8 @@ def _changed(spec: ModelSpec, request: Request) -> ModelSpec:
         retractions += (replace(request.retraction, before_sequence=spec.sequence),)
     if request.rename:
         renames += (replace(request.rename, sequence=spec.sequence, version=spec.version),)
+    if request.undoes_rename:
+        renames = without_last_rename(renames)
     if request.reinstates is not None:
         renames = tuple(r for r in renames if (r.old, r.new) != (request.reinstates, None))
     settings = _chosen(spec.settings, request.model_choices)

@@ -14,8 +14,8 @@ def state_for(lesson: Lesson, held: LabelState | None, is_retracted: bool) -> La
     if held and not held.is_void:
         state = held
     else:
-        state = LabelState(lesson.text or "", lesson.attributes)
-        state.vector, state.has_own_text = lesson.vector, lesson.has_own_text
+        state = LabelState("", None)
+        _take_content(state, lesson)
         state.row_label = held.row_label if held else None
     state.served, state.author = state.served or lesson.served, state.author or lesson.author
     if is_retracted and lesson.origin == "assumed":
@@ -45,8 +45,8 @@ def decide(lesson: Lesson, state: LabelState) -> Effect:
             undone.content = state.content
     state.label = label
     if label is not None:
-        state.text, state.attributes = lesson.text or "", lesson.attributes
-        state.vector, state.has_own_text = lesson.vector, lesson.has_own_text
+        _take_content(state, lesson)
+        state.served = lesson.served or state.served
     return Effect(outcome, truth, undone)
 
 
@@ -56,3 +56,9 @@ def has_content_of(lesson: Lesson, state: LabelState) -> bool:
         and lesson.attributes == state.attributes
         and lesson.vector == state.vector
     )
+
+
+def _take_content(state: LabelState, lesson: Lesson) -> None:
+    state.text, state.attributes, state.vector = lesson.text or "", lesson.attributes, lesson.vector
+    state.has_own_text, state.taught_at = lesson.has_own_text, lesson.time
+    state.by_feedback, state.by_row = lesson.origin == "feedback", lesson.from_row

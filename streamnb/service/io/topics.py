@@ -33,7 +33,7 @@ def prepare_log(settings: Settings, transport: Transport) -> int:
 
 
 def prepare_input(settings: Settings, transport: Transport, topic: str) -> None:
-    """Create the messages or feedback topic as a worker would, unless it exists."""
+    """Create the messages, feedback or seen topic as a worker would, unless it exists."""
     _prepare(settings, transport, [required_topics(settings)[topic]])
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 
+from msgspec.structs import replace
+
 from streamnb.engine.join.learner import Learner
 from streamnb.engine.log import batches
-from streamnb.engine.log.seen import Entry
+from streamnb.engine.log.seen import Entry, Request
 from streamnb.engine.output import Output
 from streamnb.engine.state.specs import next_specs
 from streamnb.migrations.records import readable
@@ -14,6 +16,9 @@ from streamnb.service.io.feeds import Feed
 from streamnb.service.io.offsets import Offsets, inputs_of
 from streamnb.service.io.outbox import Outbox
 from streamnb.service.leader.housekeeping import Housekeeping
+from streamnb.service.leader.rewriting.base import Rewrite
+from streamnb.service.leader.rewriting.generation import LogRewrite
+from streamnb.service.leader.rewriting.seen import SeenRewrite
 from streamnb.service.timing import Every
 from streamnb.wire import Outgoing, Record
 
@@ -84,24 +89,28 @@ class LearnerRole:
         if self._partitions_timer.due(now):
             self.add_feedback_partitions()
 
-    def is_generation_due(self, now: float) -> bool:
+    def rewrite_due(self, now: float) -> type[Rewrite] | None:
         if self.is_writing_snapshot:
-            return False
-        if not self.learner.index.requests:
-            return self.housekeeping.is_log_past_its_bounds(now)
+            return None
+        if not (requests := self.learner.index.requests.values()):
+            self._requested_at = None
+            return LogRewrite if self.housekeeping.is_log_past_its_bounds(now) else None
+        if not any(request.needs_generation for request in requests):
+            return SeenRewrite
         self._requested_at = self._requested_at or now
-        return abs(now - self._requested_at) >= _GATHERING
+        return LogRewrite if abs(now - self._requested_at) >= _GATHERING else None
 
     def _answer_requests(self, output: Output, now: float) -> None:
         state, requests = self.learner.state, []
+        spec = state.spec
         for offset, request in output.requests:
-            if request.needs_generation:
+            if request.needs_rewrite:
                 self.learner.index.requests[offset] = request
             else:
                 requests.append(request)
-        if requests:
-            now_ms = round(now * 1000)
-            output.specs += next_specs(state.spec, state.sequence, state.version, requests, now_ms)
+        if 0 < spec.first_rows_end <= self.seen.positions()[0]:
+            spec, requests = replace(spec, first_rows_end=0), requests or [Request()]
+        output.specs += next_specs(spec, state.sequence, state.version, requests, round(now * 1000))
 
     def _end_snapshot(self) -> None:
         snapshot, self._snapshot = self._snapshot, None
@@ -121,7 +130,7 @@ class LearnerRole:
 
 
 def _size_to_read(record: Record) -> int:
-    return 0 if record.key == batches.FROM_LEARNER else batches.unpacked_size(record)
+    return batches.unpacked_size(record) if record.key == batches.TO_LEARNER else 0
 
 
 def _entries_to_read(record: Record) -> list[Entry]:

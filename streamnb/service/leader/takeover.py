@@ -4,10 +4,8 @@ import uuid
 from contextlib import ExitStack, closing
 
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.log import batches
-from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
-from streamnb.engine.log.spec import ModelSpec, id_hash
-from streamnb.engine.state.model_state import ModelState
+from streamnb.engine.log.seen import Request
+from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.state.specs import new_spec, next_specs
 from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
@@ -15,11 +13,10 @@ from streamnb.service.context import WorkerContext
 from streamnb.service.io.feeds import Feed
 from streamnb.service.io.offsets import Offsets, inputs_of
 from streamnb.service.io.positions import progress_record
+from streamnb.service.leader.index_filler import IndexFiller
 from streamnb.service.state.follower import Follower
 from streamnb.service.timing import Every
-from streamnb.wire import Outgoing, Record
-
-_BYTES_A_STEP = 4 * 1024 * 1024
+from streamnb.wire import Outgoing
 
 
 class Takeover:
@@ -36,9 +33,9 @@ class Takeover:
         self.seen = resources.enter_context(
             closing(Feed(context.transport.reader(self._topics.seen)))
         )
-        self._lessons_end = self._seen_end = 0
-        self._written = 0
-        self._save_timer, self._progress_timer = Every(2.0), Every(0.5)
+        self._lessons_end = 0
+        self._filler: IndexFiller | None = None
+        self._progress_timer = Every(0.5)
 
     def advance(self) -> bool:
         """True once the model and the index hold all that earlier learners did."""
@@ -55,8 +52,11 @@ class Takeover:
             return False
         if state.spec.is_of_older_release:
             return False
-        self.index = self.index or self._open_index(state.spec, self.resume_at)
-        return self._index_more(self.index, state, self.resume_at)
+        if self._filler is None:
+            path = self._context.directory.seen_index
+            self.index = self._resources.enter_context(closing(SeenIndex(path)))
+            self._filler = IndexFiller(self._context, self.seen, self.index, state, self.resume_at)
+        return self._filler.advance()
 
     def progress(self) -> list[Outgoing]:
         """Records that tell a waiting command how far the replay has got."""
@@ -104,6 +104,7 @@ class Takeover:
             time=round(context.clock() * 1000),
             start_offsets={topic: self._ends(topic) for topic in skipped},
             encoder=context.encoders.chosen,
+            first_rows_end=self._ends(topics.seen)[0],
         )
         return [spec]
 
@@ -112,66 +113,3 @@ class Takeover:
 
     def _has_all_lessons(self) -> bool:
         return self.resume_at is not None and self._follower.has_read(self._lessons_end)
-
-    def _open_index(self, spec: ModelSpec, resume_at: int) -> SeenIndex:
-        index = self._resources.enter_context(
-            closing(SeenIndex(self._context.directory.seen_index))
-        )
-        held = self._context.transport.offset_ranges(self._topics.seen)[0]
-        start = index.next_offset(spec)
-        if start is None or not held.start <= start <= resume_at:
-            index.clear()
-            start = held.start
-        self.seen.assign({0: start})
-        self._seen_end = held.end
-        return index
-
-    def _index_more(self, index: SeenIndex, state: ModelState, resume_at: int) -> bool:
-        if self.seen.positions()[0] >= self._seen_end:
-            done = _requests_done_before(state.spec)
-            index.requests = {at: each for at, each in index.requests.items() if at >= done}
-            return True
-        now = self._context.clock()
-        self.seen.fill(0, now)
-        for record in self.seen.take_stored(_BYTES_A_STEP):
-            # The clock of the worker that wrote it may have been wrong.
-            self._written = max(self._written, min(record.timestamp, round(now * 1000)))
-            if record.offset < resume_at:
-                index.mark(self._written, record.offset + 1)
-            elif record.key != batches.FROM_LEARNER:
-                continue  # still to be acted on
-            self._index_entries(
-                index, record, _unerased(batches.unpack_seen(record), state), state.spec
-            )
-        if self._save_timer.due(now):
-            index.save(state.spec, min(self.seen.positions()[0], resume_at))
-        return False
-
-    def _index_entries(
-        self, index: SeenIndex, record: Record, entries: list[Entry], spec: ModelSpec
-    ) -> None:
-        # A request that was carried out must not bring its phrases back to the disk.
-        is_open = record.offset >= _requests_done_before(spec)
-        with index.batch((), self._written) as messages:
-            for entry in entries:
-                if type(entry) is Seen:
-                    messages.add(entry)
-                elif type(entry) is PendingLabel:
-                    index.add_pending(entry, self._written)
-                elif type(entry) is Settled:
-                    index.settle(entry)
-                elif type(entry) is Request and entry.needs_generation and is_open:
-                    index.requests[record.offset] = entry
-
-
-def _requests_done_before(spec: ModelSpec) -> int:
-    return spec.generation.requests_before if spec.generation else 0
-
-
-def _unerased(entries: list[Entry], state: ModelState) -> list[Entry]:
-    def is_erased(entry: Entry) -> bool:
-        if isinstance(entry, Seen | PendingLabel):
-            return id_hash(entry.id if isinstance(entry, Seen) else entry.label.id) in state.erased
-        return False
-
-    return [entry for entry in entries if not is_erased(entry)] if state.erased else entries

@@ -16,7 +16,7 @@ from streamnb.service.context import WorkerContext
 from streamnb.service.io.offsets import Input, Offsets, inputs_of
 from streamnb.service.io.outbox import Outbox
 from streamnb.service.io.positions import progress_record
-from streamnb.service.leader.rewrite import Rewrite
+from streamnb.service.leader.rewriting.base import Rewrite
 from streamnb.service.leader.role import LearnerRole
 from streamnb.service.leader.takeover import Takeover
 from streamnb.service.state.follower import Follower
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class TermState(enum.Enum):
     TAKING_OVER = enum.auto()  # reading all that earlier learners wrote
     LEARNING = enum.auto()  # reading feedback, and appending lessons
-    REWRITING = enum.auto()  # writing a new generation of the log, while feedback waits
+    REWRITING = enum.auto()  # writing the lessons or the seen topic again, while feedback waits
 
 
 class Term:
@@ -62,16 +62,16 @@ class Term:
             self._take_over(output)
         elif self._rewrite and not self._rewrite.step(output):
             self._rewrite = None
-            if not output.specs:  # there was nothing to drop
+            if not output.specs:
                 self.state = TermState.LEARNING
 
     def after_commit(self, now: float) -> None:
         """All that was taken must be committed."""
         if self.state is TermState.LEARNING and (role := self.role):
             role.after_commit(now)
-            if role.is_generation_due(now):
+            if rewrite := role.rewrite_due(now):
                 position = role.seen.positions()[0]
-                self._rewrite = Rewrite(self._context, role.learner, self._outbox, position)
+                self._rewrite = rewrite(self._context, role.learner, self._outbox, position)
                 self._resources.callback(self._rewrite.close)
                 self.state = TermState.REWRITING
 

@@ -102,7 +102,7 @@ class LiveModel:
             replica.resume(state, history.last_offset)
 
     def _publish(self, state: ModelState | None) -> None:
-        if state is None:
+        if state is None or state.spec.first_rows_end:
             self.serving = None
         elif self.serving and self.serving.state is state:
             return

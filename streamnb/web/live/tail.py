@@ -112,9 +112,12 @@ class Tail:
         self._seen.assign({0: self._transport.offset_ranges(self._topics.seen)[0].end})
 
     def _take(self, record: Record) -> None:
+        written = batches.number_after(batches.COPY, record)
+        if written is not None and self.has_caught_up:  # it has met the originals
+            return
         entries = batches.unpack_seen(record)
         messages = [entry for entry in entries if type(entry) is Seen]
         self.traffic.extend(message.served for message in messages if message.served)
-        if record.timestamp >= (self._labels_known_from or 0):
+        if (written or record.timestamp) >= (self._labels_known_from or 0):
             self._queue.add(messages)
         self._queue.note_labels([each.label for each in entries if type(each) is ForwardedLabel])

@@ -83,7 +83,7 @@ def _live_a_little(world):
     world.run()
     row = Example("trained", "I want a refund", {"tags": ["pro", "7"]}, "billing", author="u1")
     rows = [training.TrainingRow(1, row, time=1_700_000_000_000)]
-    world.command(training.train, world.history().spec, rows, lambda share: None)
+    world.command(training.train, world.command(training.target_of), rows, lambda share: None)
     world.message("carried", "我的包裹还没有到", "delivery")
     world.message("erased", "my name is Quixotl", "billing")
     world.run()

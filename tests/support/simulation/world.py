@@ -111,9 +111,9 @@ class World:
         return self.send(self.topics.feedback, {"id": id, "label": label} | optional, **where)
 
     def train(self, examples):
-        spec = self.command(requests.writable_spec)
+        target = self.command(training.target_of)
         rows = (training.TrainingRow(*pair) for pair in enumerate(examples, 1))
-        return self.command(training.train, spec, rows, lambda share: None)
+        return self.command(training.train, target, rows, lambda share: None)
 
     def relearn(self, **request):
         return self.command(requests.relearn, Request(**request), lambda share: None)

@@ -21,10 +21,13 @@ def command(settings: Settings, file: Path) -> None:
     its owner can read it. `restore`, `predict --from` and `streamnb.load` read it.
     """
     from streamnb.admin.backups.saving import back_up
+    from streamnb.admin.history import History
 
     if str(file) == "-":
         raise click.UsageError("A backup is checked after it is written, so give a file's name.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     with connected(settings) as transport, progress("Backing up") as show:
-        contents = back_up(settings, transport, file, lambda share: show(share, 1))
+        contents = back_up(
+            settings, History(settings, transport), file, lambda share: show(share, 1)
+        )
     say(f"Backed up {count(contents.lessons, 'lesson')} of {settings.name} to {file}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 import msgspec
@@ -15,23 +15,35 @@ from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import Rename
 from streamnb.engine.records.labels import class_key, trimmed
 from streamnb.engine.records.values import MAX_LABEL_CHARACTERS
-from streamnb.engine.state.renames import former_names
+from streamnb.engine.state.renames import former_names, last_rename
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection
+
+    from streamnb.admin.history import History
 
 Former = dict[str, str | None]
+
+
+class _News(NamedTuple):
+    planned: str
+    done: str
 
 
 # One command and not a group, so that a setting means the same before and after the action.
 @click.command()
 @click.argument("action", nargs=-1, type=UTF8_TEXT, metavar="[rename OLD NEW | retire NAME]")
-@click.option("--undo", is_flag=True, help="With retire: bring the class and its labels back.")
+@click.option(
+    "--undo", is_flag=True, help="Undo the last rename or merge, or bring a retired class back."
+)
+@click.option("--dry-run", is_flag=True, help="Show the classes as they would be, and stop.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
 @with_settings("name", "kafka", unused=("topics",))
-def command(settings: Settings, action: tuple[str, ...], undo: bool, as_json: bool) -> None:
+def command(
+    settings: Settings, action: tuple[str, ...], undo: bool, dry_run: bool, as_json: bool
+) -> None:
     """List the classes, or rename or retire one.
 
     Renaming to a class that exists merges the two, and later labels with the old name follow.
@@ -41,27 +53,40 @@ def command(settings: Settings, action: tuple[str, ...], undo: bool, as_json: bo
     from streamnb.admin.requests import relearn
 
     verb, *names = action or ("list",)
-    if action and (verb, len(names)) not in (("rename", 2), ("retire", 1)):
+    forms = {("rename", 2), ("retire", 1)} | ({("rename", 0)} if undo else set())
+    if action and (verb, len(names)) not in forms:
         raise click.UsageError(
             "Write `classes`, `classes rename OLD NEW` or `classes retire NAME`."
         )
-    if (undo and verb != "retire") or (as_json and action):
-        raise click.UsageError("--undo goes only with retire, and --json only with the list.")
+    if as_json if action else undo or dry_run:
+        raise click.UsageError("--undo and --dry-run go with rename or retire, and --json without.")
     with connected(settings) as transport:
         with progress("Reading the lessons"):
             history = History(settings, transport)
-            sizes = Counter(state.label or "" for _, state in history.standing_labels())
+            sizes = _sizes(history)
         former = former_names(history.spec.renames)
         if not action:
             _print(sizes, former, as_json)
             return
-        if verb == "rename":
+        if verb == "rename" and undo:
+            request, news = _undo_rename(names, history.spec.renames)
+        elif verb == "rename":
             request, news = _rename(names[0], names[1], sizes)
         else:
             request, news = _reinstate(names[0], former) if undo else _retire(names[0], sizes)
+        if dry_run:
+            with progress("Replaying"):
+                sizes = _sizes(history, request)
+            _print(sizes, {}, as_json=False)
+            say(f"Would {news.planned}. Nothing was changed.")
+            return
         with progress("Relearning") as show:
             spec = relearn(settings, transport, request, lambda share: show(share, 1))
-    say(f"{news} The model version is {spec.version}.")
+    say(f"{news.done}. The model version is {spec.version}.")
+
+
+def _sizes(history: History, after: Request | None = None) -> Counter[str]:
+    return Counter(state.label or "" for _, state in history.standing_labels(after))
 
 
 def _print(sizes: Counter[str], former: Former, as_json: bool) -> None:
@@ -83,7 +108,7 @@ def _print(sizes: Counter[str], former: Former, as_json: bool) -> None:
         say(f"Retired: {', '.join(retired)}")
 
 
-def _rename(old: str, new: str, sizes: Counter[str]) -> tuple[Request, str]:
+def _rename(old: str, new: str, sizes: Counter[str]) -> tuple[Request, _News]:
     old = _existing(old, sizes)
     new = _spelling(new, sizes.keys() - {old}) or trimmed(new)
     if not 0 < len(new) <= MAX_LABEL_CHARACTERS:
@@ -91,21 +116,37 @@ def _rename(old: str, new: str, sizes: Counter[str]) -> tuple[Request, str]:
     if new == old:
         raise click.UsageError(f"The class is already named {new}.")
     messages = count(sizes[old], "message")
-    news = f"Merged {old} ({messages}) into {new}." if new in sizes else f"Renamed {old} to {new}."
+    news = _News(f"rename {old} to {new}", f"Renamed {old} to {new}")
+    if new in sizes:
+        news = _News(
+            f"merge {old} ({messages}) into {new}", f"Merged {old} ({messages}) into {new}"
+        )
     return Request(rename=Rename(old, new)), news
 
 
-def _retire(name: str, sizes: Counter[str]) -> tuple[Request, str]:
+def _undo_rename(names: list[str], renames: tuple[Rename, ...]) -> tuple[Request, _News]:
+    if (last := last_rename(renames)) is None:
+        raise StreamnbError("no class has been renamed or merged, so there is nothing to undo")
+    what = f"the renaming of {last.old} to {last.new}"
+    if names and not all(map(_spelling, names, ([last.old], [last.new or ""]))):
+        raise StreamnbError(f"renames are undone from the last, which is {what}; undo that first")
+    return Request(undoes_rename=True), _News(f"undo {what}", f"Undid {what}")
+
+
+def _retire(name: str, sizes: Counter[str]) -> tuple[Request, _News]:
     name = _existing(name, sizes)
-    news = f"Retired {name}, and forgot its {count(sizes[name], 'message')}."
+    messages = count(sizes[name], "message")
+    news = _News(
+        f"retire {name}, and forget its {messages}", f"Retired {name}, and forgot its {messages}"
+    )
     return Request(rename=Rename(name, None)), news
 
 
-def _reinstate(name: str, former: Former) -> tuple[Request, str]:
+def _reinstate(name: str, former: Former) -> tuple[Request, _News]:
     retired = _spelling(name, [old for old, new in former.items() if new is None])
     if retired is None:
         raise StreamnbError(f"no retired class is named {name}; `streamnb classes` lists them")
-    return Request(reinstates=retired), f"Brought back {retired}."
+    return Request(reinstates=retired), _News(f"bring back {retired}", f"Brought back {retired}")
 
 
 def _existing(name: str, sizes: Counter[str]) -> str:
@@ -114,7 +155,10 @@ def _existing(name: str, sizes: Counter[str]) -> str:
     return found
 
 
-def _spelling(name: str, classes: Iterable[str]) -> str | None:
+def _spelling(name: str, classes: Collection[str]) -> str | None:
     """The class that a label with this name would join."""
-    matches = [each for each in classes if class_key(each, False) == class_key(name, False)]
-    return name if name in matches else min(matches, default=None)
+    for fold_case in (False, True):
+        key = class_key(name, fold_case)
+        if matches := [each for each in classes if class_key(each, fold_case) == key]:
+            return name if name in matches else min(matches)
+    return None

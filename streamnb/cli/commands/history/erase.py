@@ -1,6 +1,6 @@
 """`streamnb erase`: remove someone's messages, and all that was learnt from them."""
 
-import time
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -8,16 +8,20 @@ import click
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_table
-from streamnb.cli.times import format_time
 from streamnb.engine.log.seen import Erasure
 from streamnb.service.settings import Settings
-from streamnb.transport.base import Transport
 
 if TYPE_CHECKING:
     from streamnb.admin.erasing import Matches
 
 _Texts = tuple[str, ...]
 _MOST_CHARACTERS = 100_000
+_OUT_OF_REACH = (
+    "your messages, feedback, predictions and dead-letter topics, until their retention ends",
+    "Kafka's segment files, unreadable, until the brokers delete them",
+    "the disk of a worker that is down, until it returns or you delete its state directory",
+    "backups and exports, until you delete them",
+)
 
 
 @click.command()
@@ -33,12 +37,29 @@ _MOST_CHARACTERS = 100_000
     "--containing",
     multiple=True,
     type=UTF8_TEXT,
-    help="Messages with this in their text or attributes, in any letter case. Repeatable.",
+    help="Messages with these words in their text or attributes, in any letter case. Repeatable.",
 )
+@click.option("--inside-words", is_flag=True, help="Let --containing match a part of a word too.")
+@click.option(
+    "--feature",
+    "features",
+    multiple=True,
+    type=UTF8_TEXT,
+    metavar="NAME=VALUE",
+    help="Messages with exactly this value for an attribute. Repeatable.",
+)
+@click.option("--yes", is_flag=True, help="On a terminal, do not ask first.")
 @click.option("--dry-run", is_flag=True, help="Show what matches, and change nothing.")
 @with_settings("name", "kafka", unused=("topics",))
 def command(
-    settings: Settings, ids: _Texts, authors: _Texts, containing: _Texts, dry_run: bool
+    settings: Settings,
+    ids: _Texts,
+    authors: _Texts,
+    containing: _Texts,
+    inside_words: bool,
+    features: _Texts,
+    yes: bool,
+    dry_run: bool,
 ) -> None:
     """Erase messages, and all that was learnt from them.
 
@@ -48,8 +69,10 @@ def command(
     from streamnb.admin.erasing import erase, find_matches, require_right_to_erase
     from streamnb.admin.history import History
 
-    _check((*ids, *authors, *containing))
-    erasure = Erasure(ids, authors, containing)
+    _check((*ids, *authors, *containing, *features))
+    if inside_words and not containing:
+        raise click.UsageError("--inside-words does nothing without --containing.")
+    erasure = Erasure(ids, authors, containing, tuple(map(_attribute, features)), inside_words)
     with connected(settings) as transport:
         history = History(settings, transport)
         history.require_spec()
@@ -65,21 +88,42 @@ def command(
         if not matches.samples:
             hint = " Authors are stored only with --author-field." if authors else ""
             say(f"No message matches.{hint}")
-        # Even with no match there may be work: an id's message may be on the way, a former
-        # learner's disk may hold older messages, or an earlier erasure may have been cut short.
+        if others := len(matches.inside_words):
+            say(
+                f"Not counting {count(others, 'message')} with that only inside a longer word; "
+                "--inside-words would erase those too."
+            )
         if dry_run:
             _show(matches)
             say(f"Would erase {found}. Nothing was changed.")
-        else:
-            with progress("Erasing") as show:
-                spec = erase(settings, transport, erasure, lambda share: show(share, 1))
-            say(f"Erased {found}. The model version is {spec.version}.")
-            _say_what_remains(settings, transport)
+            return
+        if not yes and sys.stdin.isatty() and sys.stdout.isatty():
+            _show(matches)
+            if not click.confirm(f"Erase {found}, for good?"):
+                say("Nothing was changed.")
+                raise click.exceptions.Exit(1)
+        # Even with no match there may be work: an id's message may be on the way, a former
+        # learner's disk may hold older messages, or an earlier erasure may have been cut short.
+        with progress("Erasing") as show:
+            spec = erase(settings, transport, erasure, lambda share: show(share, 1))
+    say(f"Erased {found}. The model version is {spec.version}.")
+    say("The text may remain in:")
+    for place in _OUT_OF_REACH:
+        say(f"  - {place}")
+
+
+def _attribute(given: str) -> tuple[str, str]:
+    name, _, value = given.partition("=")
+    if not name or not value:
+        raise click.UsageError("Write each --feature as NAME=VALUE.")
+    return name, value
 
 
 def _check(conditions: _Texts) -> None:
     if not conditions:
-        raise click.UsageError("Say which messages, with --id, --author or --containing.")
+        raise click.UsageError(
+            "Say which messages, with --id, --author, --feature or --containing."
+        )
     if not all(condition.strip() for condition in conditions):
         raise click.UsageError("A condition is empty, and could match every message.")
     if sum(map(len, conditions)) > _MOST_CHARACTERS:
@@ -97,22 +141,3 @@ def _show(matches: "Matches") -> None:
         say_table(("id", "author", "text"), rows)
     if more := len(matches.labelled) + len(matches.unlabelled) - len(rows):
         say(f"and {more:,} more")
-
-
-def _say_what_remains(settings: Settings, transport: Transport) -> None:
-    from streamnb.admin.erasing import feedback_window_ms
-
-    seen, until = settings.topics.seen, "the workers' --feedback-window has passed from now"
-    if not transport.may_trim(seen):
-        until += f", and only if they have the ACL for Delete on {seen}, which this user lacks"
-    elif window := feedback_window_ms(settings, transport):
-        until = f"{format_time(round(time.time()) * 1000 + window)}, when --feedback-window ends"
-    say("The text may remain in:")
-    for place in (
-        f"{seen}, until {until}",
-        "the dead letters and your own topics, until their retention ends",
-        "Kafka's segment files, unreadable, until the brokers delete them",
-        "the disk of a worker that is down, until it returns or you delete its state directory",
-        "backups and exports, until you delete them",
-    ):
-        say(f"  - {place}")

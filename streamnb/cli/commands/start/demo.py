@@ -1,7 +1,7 @@
 """`streamnb demo`: a broker, the service and traffic, in one command."""
 
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import click
 from click.core import ParameterSource
@@ -21,9 +21,13 @@ from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected, open_sender, paced
 from streamnb.cli.terminal import count, say
 from streamnb.durations import parse_duration
+from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
+from streamnb.transport.base import Transport
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# By this, a later run knows what an earlier one taught.
+_ID_PREFIX = "demo-"
 
 
 def _seconds(context: click.Context, _: click.Parameter, text: str) -> float:
@@ -46,7 +50,8 @@ def _seconds(context: click.Context, _: click.Parameter, text: str) -> float:
 @click.option(
     "--traffic-only",
     is_flag=True,
-    help="Start nothing: send the traffic to the service at --bootstrap-servers, which learns it.",
+    help="Start nothing: send the traffic to the service at --bootstrap-servers, which must have"
+    " learnt nothing else.",
 )
 @click.option(
     "--forever",
@@ -112,15 +117,30 @@ def _traffic(file: Source | None, duration: float, forever: bool) -> Traffic:
 
 def _send_only(settings: Settings, traffic: Traffic) -> None:
     topics, sent = (settings.topics.messages, settings.topics.feedback), 0
-    with connected(settings) as transport, open_sender(transport, settings, *topics) as sender:
+    with connected(settings) as transport, ExitStack() as resources:
+        _require_nothing_else_learnt(settings, transport)
+        sender = resources.enter_context(open_sender(transport, settings, *topics))
         say(f"Sending {traffic.rate:.0f} messages a second to {topics[0]}.")
         with suppress(KeyboardInterrupt):
             for row, labelled in paced(traffic.with_feedback(), traffic.rate):
                 if traffic.changes_before(row):
                     say(f"Message {sent:,}: the concept changes; {CHANGE}.")
+                row = row if row.id.startswith(_ID_PREFIX) else row._replace(id=_ID_PREFIX + row.id)
                 sender.message(row if labelled else row._replace(label=None), FEEDBACK_DELAY)
                 sent += 1
                 if sent % round(traffic.rate + 1) == 0:
                     sender.flush()  # so that a lost broker is noticed
         sender.finish()
     say(f"Sent {count(sent, 'message')} and {count(sender.labels, 'label')}.")
+
+
+def _require_nothing_else_learnt(settings: Settings, transport: Transport) -> None:
+    from streamnb.admin.history import History
+
+    if transport.describe(settings.topics.lessons) is None:
+        return
+    if any(not each.id.startswith(_ID_PREFIX) for each in History(settings, transport).lessons()):
+        raise StreamnbError(
+            f"{settings.name} has learnt labels that are not the demo's, and the demo would spoil"
+            " its model; run a service under another --name for it"
+        )

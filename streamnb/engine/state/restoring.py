@@ -1,0 +1,35 @@
+"""A backup's history as another name's: the spec that governs it there, and its lessons."""
+
+from msgspec.structs import replace
+
+from streamnb.engine.log.lessons import Lesson
+from streamnb.engine.log.spec import ModelSpec, Retraction
+
+
+def with_history_of(saved: ModelSpec, spec: ModelSpec) -> ModelSpec:
+    """A name's next spec, with a backup's settings, renames and retractions.
+
+    The backup's lessons keep their numbers, so those still hold. The name's blocks hold too, for
+    what comes from now on.
+    """
+    blocks = tuple(
+        Retraction(source, since=spec.time, before_sequence=spec.sequence, blocks=True)
+        for source in sorted(spec.blocked_sources - saved.blocked_sources, key=str)
+    )
+    retractions = saved.retractions + blocks
+    return replace(spec, settings=saved.settings, renames=saved.renames, retractions=retractions)
+
+
+def prepare_copy(lesson: Lesson, saved: ModelSpec, version: int) -> None:
+    """Fit a backup's lesson to the spec of this version."""
+    lesson.effect = None  # it held for another spec
+    # After a retraction, the model fades differently on predictions served before the latest spec.
+    # Those served after the saved spec must not count as before this one.
+    if saved.retractions and lesson.served and lesson.served.version >= saved.version:
+        lesson.served.version = version
+
+
+def renumbered(lesson: Lesson, sequence: int) -> Lesson:
+    """A lesson of the name, to follow a backup's. It gets back the label that it was given."""
+    label = lesson.given_as[0] if lesson.given_as else lesson.label
+    return replace(lesson, label=label, given_as=None, sequence=sequence)
