@@ -7,6 +7,7 @@ import pytest
 from streamnb.admin import erasing, requests
 from streamnb.engine.log.seen import Erasure, Request
 from streamnb.engine.log.spec import Retraction
+from streamnb.engine.records.examples import Example
 from streamnb.errors import StreamnbError
 from tests.support.simulation.inspection import lessons_of, model_after, places_with, saved_model
 
@@ -32,21 +33,18 @@ def busy(new_world):
     return world
 
 
-def test_the_text_is_left_only_in_the_seen_topic_and_only_for_the_window(busy):
+def test_the_text_is_left_in_no_internal_topic_and_on_no_disk(busy):
     assert places_with(busy, PERSON) > {"lessons", "seen", "worker-2/ledger.db-wal"}
     kept = [lesson for lesson in lessons_of(busy) if lesson.id != "theirs"]
 
     spec = erase(busy, containing=(PERSON.upper(),))
 
-    assert places_with(busy, PERSON) == {"seen"}
+    assert places_with(busy, PERSON) == set()
     busy.run(10)
-    assert places_with(busy, PERSON) == {"seen"}
+    assert places_with(busy, PERSON) == set()
     for process in busy.processes:
         saved = saved_model(process)
         assert len(saved.pop("erased")) == 2 * 8 and saved == model_after(spec, kept)
-    busy.skip(2 * WINDOW)
-    busy.run(15)
-    assert places_with(busy, PERSON) == set()
 
 
 def test_an_erased_id_is_never_learnt_again_whoever_is_the_learner(busy):
@@ -55,14 +53,17 @@ def test_an_erased_id_is_never_learnt_again_whoever_is_the_learner(busy):
 
     busy.feedback("unlabelled", "billing")
     busy.feedback("theirs", "billing", text=f"{PERSON} once more")
-    busy.message("theirs", f"{PERSON} writes", "billing")
+    for partition in range(3):
+        busy.message("theirs", f"{PERSON} writes", "billing", partition=partition)
+        busy.message("unlabelled", f"{PERSON} writes", partition=partition)
+    busy.train([Example("theirs", f"{PERSON} in a file", label="billing")])
     busy.feedback("m0", "delivery")
     busy.run(5)
 
-    assert busy.reasons() == ["erased"] * 3
+    assert busy.reasons() == ["erased"] * 5
     assert {letter.value for letter in busy.dead_letters()} == {b""}
     assert busy.labels()["m0"] == "delivery" and len(busy.labels()) == 30
-    assert places_with(busy, PERSON) == {"seen"}
+    assert places_with(busy, PERSON) == set()
 
 
 def test_a_worker_that_was_down_cleans_its_disk_when_it_returns(busy):
@@ -75,7 +76,7 @@ def test_a_worker_that_was_down_cleans_its_disk_when_it_returns(busy):
     absent.start()
     busy.run(15)
 
-    assert places_with(busy, PERSON) == {"seen"}
+    assert places_with(busy, PERSON) == set()
     assert absent.examples == busy.learner.examples == {"billing": 15, "delivery": 15}
 
 
@@ -141,7 +142,7 @@ def test_a_second_message_with_the_same_id_is_found_too(busy, is_apart):
     busy.feedback("twice", "billing")
     busy.run(10)
 
-    assert places_with(busy, "zanzibar") == {"seen"}
+    assert places_with(busy, "zanzibar") == set()
     assert busy.reasons() == ["erased"]
 
 
@@ -157,3 +158,63 @@ def test_a_waiting_label_matches_by_any_part_of_its_record(busy):
 
     assert matches.unlabelled == {"early"}
     assert busy.dead_letters() == []
+
+
+@pytest.mark.parametrize("lose_state", [False, True])
+def test_what_waits_still_joins_after_two_erasures_and_ends_at_its_own_time(busy, lose_state):
+    for number in range(6):
+        busy.message(f"w{number}", f"waiting {number}", partition=number % 3)
+    busy.message("w0", "edited")
+    busy.feedback("early", "billing")
+    busy.feedback("never", "billing")
+    busy.run(WINDOW / 4)
+    erase(busy, containing=(PERSON,))
+    erase(busy, ids=("m1",))
+    busy.restart(busy.learner, lose_state=lose_state)
+
+    busy.message("early", "at last")
+    for number in range(5):
+        busy.feedback(f"w{number}", "delivery")
+    busy.run(5)
+    texts = {id: each.text for id, each in busy.standings().items() if id[0] != "m"}
+    assert texts == {"w0": "edited", "early": "at last"} | {
+        f"w{number}": f"waiting {number}" for number in range(1, 5)
+    }
+    assert busy.reasons() == []
+
+    busy.skip(2 * WINDOW)
+    busy.run(20)
+    assert busy.reasons() == ["feedback_expired"]
+    assert "seen" not in places_with(busy, "waiting 5")
+
+
+def test_the_learner_finishes_an_erasure_whose_command_was_stopped(busy):
+    request = Request("r", erasure=Erasure(containing=(PERSON,)))
+    requests.send(busy.settings, busy.client, [request])
+    busy.run(20)
+    assert places_with(busy, PERSON) == set()
+
+
+@pytest.mark.parametrize(
+    ("erasure", "found"),
+    [
+        (Erasure(containing=("c1",)), {"text", "attribute", "listed"}),
+        (Erasure(containing=("c1",), inside_words=True), {"text", "attribute", "listed", "c12"}),
+        (Erasure(attributes=(("customer", "c1"),)), {"attribute", "listed"}),
+        (Erasure(containing=("退款",)), {"chinese"}),
+    ],
+)
+def test_a_customer_is_not_found_inside_another(world, erasure, found):
+    for id, text, customer in (
+        ("text", "this is C1's order", "c7"),
+        ("attribute", "hello", "c1"),
+        ("listed", "hello", ["c9", "c1"]),
+        ("c12", "about c10", "c12"),
+        ("chinese", "我想申请退款吗", "c2"),
+    ):
+        value = {"id": id, "text": text, "label": "a", "features": {"customer": customer}}
+        world.send(world.topics.messages, value)
+    world.run()
+    before = set(world.labels())
+    world.command(erasing.erase, erasure, lambda share: None)
+    assert before - set(world.labels()) == found

@@ -70,8 +70,6 @@ class Join:
         if self._erased and self._state.is_erased(label.id):
             self._reject(label, carrier, "erased", ERASED)
             return
-        if label.origin == "message":
-            self._see(label.served)
         message, held = self.messages.find(label.id, label.time), self.log.label_state(label.id)
         if label.from_row and self._repeats_row(label, held):
             self.output.skipped += 1

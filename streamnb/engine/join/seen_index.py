@@ -89,6 +89,7 @@ class SeenIndex:
         self.requests = msgspec.convert(
             self._database.note("requests") or {}, dict[int, Request], str_keys=True
         )
+        self.copied_before: int = self._database.note("copied") or 0  # 0 once it is trimmed
         self._assumed_through: int = self._database.note("assumed") or 0
 
     @contextmanager
@@ -181,7 +182,7 @@ class SeenIndex:
     def note_copied(self, before: int) -> None:
         """The topic has been written again up to this offset, and so may be trimmed there."""
         self.close_requests(before)
-        self.mark(0, before)
+        self.copied_before = before
 
     def close_requests(self, before: int) -> None:
         self.requests = {at: each for at, each in self.requests.items() if at >= before}
@@ -211,6 +212,7 @@ class SeenIndex:
 
     def save(self, spec: ModelSpec, next_offset: int | None) -> None:
         self._database.set_note("holds", (_owner(spec), next_offset))
+        self._database.set_note("copied", self.copied_before)
         self._database.set_note("assumed", self._assumed_through)
         self._database.set_note("requests", self.requests)
         self._database.commit()
