@@ -43,6 +43,6 @@ def test_the_text_is_left_in_no_internal_topic_and_on_no_disk(service):
 
     assert "Erased 3 labelled messages and 1 with no label" in erasing.result()
     assert places_with(service, PERSON) == set()
-    traffic.feedback("waiting", "billing")
+    traffic.label("waiting", "billing")
     require_only_these_are_gone(service, traffic, {"by-text", "by-id", "by-author"})
     assert places_with(service, PERSON) == set()

@@ -64,25 +64,19 @@ def test_feedback_with_its_own_content_needs_no_message(world, content, id, know
 
 
 @pytest.mark.parametrize(
-    ("own", "learnt"),
-    [
-        ({"text": ""}, ("win", {"plan": "free"})),
-        ({"text": "wi"}, ("win", {"plan": "free"})),
-        ({"text": "edited"}, ("edited", {"plan": "free"})),
-        ({"features": {"plan": "gold"}}, ("win", {"plan": "gold"})),
-    ],
+    "own", [{"text": ""}, {"text": "wi"}, {"text": "a remark"}, {"features": {"plan": "gold"}}]
 )
-def test_what_feedback_leaves_out_comes_from_its_message(world, own, learnt):
+def test_it_is_the_messages_content_that_is_learnt(world, own):
     world.send(world.topics.messages, {"id": "a", "text": "win", "features": {"plan": "free"}})
     world.send(world.topics.feedback, {"id": "a", "label": "spam"} | own)
     world.run()
     standing = world.standings()["a"]
-    assert (standing.text, standing.attributes) == learnt
+    assert (standing.text, standing.attributes) == ("win", {"plan": "free"})
 
 
 @pytest.mark.parametrize("carried", [None, "spam"])
 @pytest.mark.parametrize("pause", [0, 3])
-def test_a_repeated_id_is_predicted_again_and_labels_join_the_first(world, carried, pause):
+def test_a_repeated_id_is_predicted_again_and_counts_once(world, carried, pause):
     world.message("a", "first")
     world.run(pause)
     world.message("a", "second", carried)
@@ -90,7 +84,7 @@ def test_a_repeated_id_is_predicted_again_and_labels_join_the_first(world, carri
         world.feedback("a", "spam")
     world.run()
     assert [prediction["id"] for prediction in world.predictions()] == ["a", "a"]
-    assert world.standings()["a"].text == "first"
+    assert world.standings()["a"].text == "second"
     assert world.learner.examples == {"spam": 1}
 
 
@@ -168,8 +162,8 @@ def test_a_label_taken_back_is_not_brought_back_by_training_again(world):
 def test_training_twice_teaches_once_and_predicts_and_scores_nothing(world):
     world.message("0", "served before")
     rows = [Example(str(n), f"text {n}", None, "ab"[n % 2]) for n in range(10)]
-    assert world.train(rows) == (10, {}, {"learned": 10})
-    assert world.train(rows) == (10, {}, {"repeated": 10})
+    assert world.train(rows) == (10, {}, {"learned": 10}, False)
+    assert world.train(rows) == (10, {}, {"repeated": 10}, False)
     assert world.learner.examples == {"a": 5, "b": 5}
     assert world.learner.metric("model_version") == 10
     assert world.learner.metric("scored_labels") is None

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from streamnb.engine.log.spec import Retraction
-from streamnb.errors import StreamnbError
 
 
 @pytest.mark.parametrize("later", [{}, {"text": "garbage"}], ids=["plain", "with text"])
@@ -39,7 +38,7 @@ def test_every_worker_follows_a_rebuild_and_one_with_other_flags_warns(new_world
     assert "--model adaptive is ignored: the lessons log has textbook" in caplog.text
 
 
-def test_a_model_too_large_for_the_machine_is_named_and_can_be_exported(world, monkeypatch):
+def test_a_high_bound_on_features_reserves_no_memory(world, monkeypatch):
     def zeros(shape, *arguments, real=np.zeros):
         if np.prod(shape) > 10_000_000:
             raise MemoryError
@@ -48,7 +47,7 @@ def test_a_model_too_large_for_the_machine_is_named_and_can_be_exported(world, m
     monkeypatch.setattr(np, "zeros", zeros)
     world.message("m", label="billing")
 
-    with pytest.raises(StreamnbError, match="no memory for a model of 50,000,000 features"):
-        world.relearn(model_choices={"max_features": 50_000_000})
+    world.relearn(model_choices={"max_features": 50_000_000})
 
+    assert world.learner.examples == {"billing": 1}
     assert world.labels() == {"m": "billing"}

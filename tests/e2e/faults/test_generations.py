@@ -60,7 +60,7 @@ def erase_through_each_moment(service, timings, blow, recover):
 
     for person, moment in zip(people, striker.MOMENTS, strict=True):
         erase(person, moment)
-    traffic.feedback("waiting", "billing")
+    traffic.label("waiting", "billing")
     require_only_these_are_gone(service, traffic, {f"by-{person[-1]}" for person in people})
     assert places_with(service, "quixotl") == set()
 

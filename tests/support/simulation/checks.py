@@ -39,6 +39,10 @@ def one_lesson_for_each_label(storm):
             found["train", lesson.id] += 1
         else:
             found[lesson.origin, lesson.partition, lesson.offset] += 1
+    # A label that was read before its message's edit is taken back, and learnt again with it.
+    for lesson in (entry for entry in log if isinstance(entry, Lesson)):
+        if lesson.id in storm.traffic.edited and lesson.label is None:
+            found[lesson.origin, lesson.partition, lesson.offset] -= 2
     _same(found, expected)
     _same(assumed, Counter(set(assumed)))
     assert sum(isinstance(entry, ModelSpec) for entry in log) == (
@@ -55,6 +59,12 @@ def each_id_has_its_label(storm):
     assert assumed == {
         id: served[id][0]["label"] for id in silent if not served[id][0]["uncertain"]
     }
+
+
+def each_label_teaches_the_version_before_it(storm):
+    standings = storm.standings()
+    edited = {id: text for id, text in storm.traffic.edited.items() if text}
+    assert edited and {id: standings[id].text for id in edited} == edited
 
 
 def only_served_predictions_are_scored_and_once(storm):
@@ -93,6 +103,7 @@ CHECKS = (
     one_dead_letter_for_each_bad_record,
     one_lesson_for_each_label,
     each_id_has_its_label,
+    each_label_teaches_the_version_before_it,
     only_served_predictions_are_scored_and_once,
     each_model_is_a_replay_of_the_lessons,
 )

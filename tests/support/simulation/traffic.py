@@ -39,6 +39,7 @@ class Traffic:
         self.events, self.rows = [], []
         self.labels = {}  # each id's label in the end; None if it was taken back
         self.unlabelled = set()
+        self.edited = {}  # the text that each such id's label must teach, if that is certain
         self._random = random.Random(seed)
         self._partitions, self._retracts, self._assumes = partitions, retracts, assumes
         stories = [getattr(self, name) for name in sorted(dir(self)) if name.startswith("_tell_")]
@@ -86,8 +87,13 @@ class Traffic:
 
     def _tell_repeated_id(self, id, truth, wrong):
         at = self._message(id, truth, self._moment())
-        self._message(id, wrong, at + self._gap() / 2)
-        self._feedback(id, truth, at + self._gap())
+        edited_at = self._message(id, wrong, at + 0.01 + self._gap() / 2)
+        first, edit = self.events[-2:]
+        labelled_at = self._feedback(id, truth, at + self._gap())
+        if abs(labelled_at - edited_at) > 0.002:  # timestamps are whole milliseconds
+            self.edited[id] = (edit if edited_at < labelled_at else first).value["text"]
+        else:
+            self.edited[id] = None
 
     def _tell_repeated_id_with_labels(self, id, truth, wrong):
         at = self._message(id, truth, self._moment(), label=wrong)
