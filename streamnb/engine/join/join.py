@@ -161,7 +161,7 @@ class Join:
             return False
         if held.lacks_message:
             return held.served is None
-        return any(each.time < message.time and not differs(each, held) for each in versions)
+        return any(not differs(each, held) for each in versions)
 
     def _teach(
         self, label: Label, carrier: Carrier, message: Seen | None, *, has_own_text: bool = False

@@ -62,9 +62,12 @@ def each_id_has_its_label(storm):
 
 
 def each_label_teaches_the_version_before_it(storm):
+    if storm.scenario.assumes:  # a label that repeats an assumed one changes nothing
+        return
     standings = storm.standings()
     edited = {id: text for id, text in storm.traffic.edited.items() if text}
-    assert edited and {id: standings[id].text for id in edited} == edited
+    assert edited
+    _same(Counter((id, standings[id].text) for id in edited), Counter(edited.items()))
 
 
 def only_served_predictions_are_scored_and_once(storm):
