@@ -149,7 +149,8 @@ class Join:
             merge(lesson, message)
             lesson.has_own_text = differs(lesson, message)
         if differs(lesson, held):
-            lesson.served = None  # the model already knew the label when it made that prediction
+            if held.lacks_message:  # the model already knew the label when it made that prediction
+                lesson.served = None
             self._append(msgspec.structs.replace(lesson, label=None))
             self._append(lesson)
 
