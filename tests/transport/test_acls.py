@@ -169,4 +169,7 @@ def test_each_command_works_with_its_listed_acls(name, owner, guests_service, tm
         run("classes retire", "b")
         assert "Erased 1 labelled" in run("erase", "--containing", "hello")
         assert [json.loads(row)["label"] for row in run("export").splitlines()] == ["refunds"]
+        allow_only(rights["backup"])
+        guest.command("backup", "earlier.snb")
+        run("restore --replace", "earlier.snb")
         worker.stop()
