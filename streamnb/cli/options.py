@@ -25,8 +25,8 @@ from streamnb.service.settings import Settings
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
 
-# Scripts pass these to every command alike, so a command that has no use for one only warns.
-_ALWAYS_ACCEPTED = {"name", "state_dir", "bootstrap_servers", "client"}
+# Scripts pass this to every command alike, so a command that has no use for it only warns.
+_ALWAYS_ACCEPTED = "state_dir"
 # With any of these, one topic may be both inputs. So they go wherever the topics' names do.
 _WITH_TOPICS = {"envelope", "message_filter", "feedback_filter"}
 _DEFAULT_FILE = Path("streamnb.toml")
@@ -64,20 +64,18 @@ class _Repeatable(click.types.StringParamType):
 
 
 def with_settings(
-    *groups: str, hidden: tuple[str, ...] = (), unused: tuple[str, ...] = ()
+    *groups: str, hidden: tuple[str, ...] = (), without: tuple[str, ...] = (), unused: object = None
 ) -> Callable[[Command], Command]:
     """Add the flags of these groups, and pass the command a `settings` argument.
 
-    The `hidden` flags work too, and are left out of the command's help. The `unused` ones do
-    nothing, and are accepted with a warning. Both name groups, or single settings.
+    The `hidden` flags work too, and are left out of the command's help. Those in `without` are
+    left out altogether. Both name groups, or single settings.
     """
-    idle = _named(unused)
-    shown = _named(groups) - idle
-    used = shown | (_named(hidden) - idle)
-    if "topics" in (*groups, *unused):
-        (used if "topics" in groups else idle).update(_WITH_TOPICS)
-    idle = (idle | _ALWAYS_ACCEPTED) - used
-    accepted = [name for name in SETTINGS if name in used | idle]
+    shown = _named(groups) - _named(without)
+    used = (
+        shown | (_named(hidden) - _named(without)) | (_WITH_TOPICS if "topics" in groups else set())
+    )
+    accepted = [name for name in SETTINGS if name in used or name == _ALWAYS_ACCEPTED]
     accepted.sort(key=lambda name: list(HEADINGS).index(_group(name)))
 
     def decorate(command: Command) -> Command:
@@ -86,7 +84,8 @@ def with_settings(
             _warn_of_misspelt_variables()
             settings = Settings(**{name: arguments.pop(name) for name in accepted})
             command(settings=settings, **arguments)
-            _warn_of_idle_flags(idle)  # afterwards, so that an error stays one line
+            if _ALWAYS_ACCEPTED not in used:  # afterwards, so that an error stays one line
+                _warn_if_given(_ALWAYS_ACCEPTED)
 
         click.help_option("-h", "--help", callback=show_help)(run)
         click.option(
@@ -163,13 +162,11 @@ def _value_type(setting: Field[Any]) -> click.ParamType[Any]:
     return types[kind]
 
 
-def _warn_of_idle_flags(idle: set[str]) -> None:
-    # Only flags: variables and the TOML file are shared by all commands.
+def _warn_if_given(name: str) -> None:
+    # Only as a flag: variables and the TOML file are shared by all commands.
     context = click.get_current_context()
-    source = context.get_parameter_source
-    if flags := [_flag(name) for name in idle if source(name) is ParameterSource.COMMANDLINE]:
-        warning = f"Warning: `{context.command_path}` has no use for {', '.join(sorted(flags))}"
-        click.echo(warning, err=True)
+    if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        click.echo(f"Warning: `{context.command_path}` has no use for {_flag(name)}", err=True)
 
 
 def _warn_of_misspelt_variables() -> None:

@@ -80,7 +80,7 @@ class Pipeline:
                     elif item.label is None:
                         join.note(item.as_seen(served), in_topic=False)
                     else:
-                        join.offer(item.as_label(served, Label), item.record)
+                        join.offer(item.as_label(served), item.record)
                 elif type(item) is Label:
                     join.offer(item, records[taken])
                 else:
@@ -96,7 +96,7 @@ class Pipeline:
             if not is_erased:
                 output.seen.append(message.as_seen(served))
             return
-        forwarded = ForwardedLabel(message.as_label(served, Label))
+        forwarded = ForwardedLabel(message.as_label(served))
         if is_erased or not state.model.knows(message.label):
             forwarded.original = Original.of(message.record, self._limits.stored_original)
         if is_erased and forwarded.original:

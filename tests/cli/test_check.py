@@ -138,12 +138,12 @@ def test_a_filter_that_passes_nothing_is_a_problem(streamnb, cluster):
     assert not report["ok"] and "--message-filter" in report["said"]
 
 
-def test_letter_case_and_another_name_in_the_predictions_are_notes(streamnb, cluster):
+def test_another_name_in_the_predictions_is_a_note(streamnb, cluster):
     publish(cluster, MESSAGES, [{"id": x, "text": TEXT, "label": x} for x in ("spam", "Spam")])
     models = [{"model": "streamnb"}, {"model": "other"}]
     publish(cluster, "streamnb.predictions", models, timestamp=round(time.time() * 1000))
     report = check(streamnb)
-    assert (report["ok"], report["suggested"]) == (True, ["--fold-label-case"])
+    assert (report["ok"], report["suggested"]) == (True, [])
     assert report["said"].count("also writes") == 1 and "'other'" in report["said"]
 
 

@@ -119,9 +119,10 @@ def test_a_command_takes_the_common_flags_and_refuses_others_that_it_would_ignor
 def test_a_flag_that_is_accepted_but_does_nothing_is_reported(streamnb):
     Path("streamnb.toml").write_text("partitions = 3")
     assert streamnb("label", "m1", "billing").err == ""
-    result = streamnb("label", "m1", "billing", "--state-dir", "s", "--predictions-topic", "p")
+    result = streamnb("label", "m1", "billing", "--state-dir", "s")
     assert result.status == 0
-    assert result.err.endswith("`streamnb label` has no use for --predictions-topic, --state-dir\n")
+    assert result.err.endswith("`streamnb label` has no use for --state-dir\n")
+    assert streamnb("label", "m1", "billing", "--predictions-topic", "p").status == 2
 
 
 def test_help_has_the_common_flags_first_and_the_rest_by_job(streamnb):

@@ -52,12 +52,44 @@ def test_lists_and_half_an_emoji_are_predicted_and_learnt(world):
     assert standing.attributes == {"tags": ["vip", "eu", "7"], "one": "x"}
 
 
-def test_spellings_of_a_label_are_one_class_and_letter_case_gets_a_warning(world, caplog):
+@pytest.mark.parametrize(
+    ("settings", "classes"),
+    [({}, {"spam": 3}), ({"fold_label_case": False}, {"spam": 2, "Spam": 1})],
+)
+def test_spellings_of_a_label_are_one_class(new_world, settings, classes):
+    world = new_world(**settings)
     for number, label in enumerate(["spam", " spam ", "Spam", "1.0", 1]):
         world.feedback(f"m{number}", label, text="some text")
     world.run()
-    assert world.learner.examples == {"spam": 2, "Spam": 1, "1.0": 2}
-    assert "--fold-label-case" in caplog.text
+    assert world.learner.examples == classes | {"1.0": 2}
+
+
+def test_classes_that_exist_stay_apart_when_letter_case_is_folded(new_world):
+    world = new_world(fold_label_case=False)
+    for label in ("spam", "Spam"):
+        world.feedback(label, label, text="some text")
+    world.run()
+    world.learner.stop()
+    world.start(fold_label_case=True)
+    world.feedback("again", "Spam", text="some text")
+    world.run(15)
+    assert world.learner.examples == {"spam": 1, "Spam": 2}
+
+
+@pytest.mark.parametrize("is_shared", [False, True], ids=["own topic", "shared topic"])
+def test_null_under_a_field_of_the_users_own_is_no_label(new_world, is_shared):
+    shared = {"feedback_topic": "streamnb.messages", "message_filter": "text"} if is_shared else {}
+    world = new_world(id_field="ticket", label_field="team", **shared)
+    world.send(world.topics.messages, {"ticket": "7", "text": "refund me"})
+    world.send(world.topics.feedback, {"ticket": "7", "team": "billing"})
+    world.send(world.topics.feedback, {"ticket": "7", "team": None, "priority": "high"})
+    world.run()
+    assert world.labels() == {"7": "billing"} and world.reasons() == []
+    assert world.learner.metric("skipped_records_total") == 1
+
+    world.send(world.topics.feedback, {"id": "7", "label": None})
+    world.run()
+    assert world.labels() == {}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from streamnb.admin.checking.trial import Opened, Sample, Trial, fields_of, try_
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
-from streamnb.engine.records.labels import class_key
 from streamnb.engine.records.paths import HEADER, KEY
 from streamnb.engine.records.rich_text import tree_text
 from streamnb.engine.records.selection import change_event
@@ -42,7 +41,7 @@ def suggest(
     if not settings.schema_registry_url and any(map(is_framed, records)):
         return ["--schema-registry-url", "URL"]  # nothing else can be seen without it
     guess = _Guess(settings, readers, messages, feedback, found)
-    for step in (_envelope, _plain_text, _close_names, _text, _id, _label, _case, _text_format):
+    for step in (_envelope, _plain_text, _close_names, _text, _id, _label, _text_format):
         guess.take(step)
     if guess.found.faults > found.faults or not guess.found.messages.used:
         return []
@@ -190,15 +189,6 @@ def _label(guess: _Guess) -> Changes:
     # A wrong guess would teach nonsense, so with several columns that could be it there is none.
     choices = named or (list(short) if len(short) == 1 else few)
     return {"label_field": choices[0]} if len(choices) == 1 else {}
-
-
-def _case(guess: _Guess) -> Changes:
-    classes = guess.found.classes
-    return (
-        {"fold_label_case": True}
-        if len({class_key(x, True) for x in classes}) < len(classes)
-        else {}
-    )
 
 
 def _text_format(guess: _Guess) -> Changes:

@@ -1,7 +1,6 @@
 """What some settings make of a sample of each input."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -225,11 +224,5 @@ def _label_findings(settings: Settings, found: Trial, messages: Sample) -> Itera
         yield Finding(
             refused == found.classes,
             f"labels such as {refused[0]!r} are not among --classes, and would be dead-lettered"
-            " unless that class was renamed; add them, or see --fold-label-case",
+            " unless that class was renamed; add them",
         )
-    by_case = defaultdict(list)
-    for name in found.classes:
-        by_case[class_key(name, True)].append(name)
-    for names in [names for names in by_case.values() if len(names) > 1][:1]:
-        spelt = " and ".join(map(repr, names))
-        yield Finding(False, f"{spelt} would be separate classes; --fold-label-case joins them")

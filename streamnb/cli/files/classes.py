@@ -32,12 +32,10 @@ class Classes:
     def _note_lookalike(self, key: str, label: str, line: int) -> None:
         loose = unicodedata.normalize("NFKC", key).casefold().rstrip(".。")
         if (other := self._lookalikes.setdefault(loose, label)) != label:
-            by_case = class_key(other, True) == class_key(label, True)
-            remedy = "give --fold-label-case" if by_case else "spell them alike"
             self._notes.add(
-                remedy,
+                "spell them alike",
                 f"the label {excerpt(label)} on {self._notes.place(line)} and {excerpt(other)} are"
-                f" separate classes; {remedy} if they are one",
+                " separate classes; spell them alike if they are one",
             )
 
     def _refuse_tags(self, key: str, label: str, line: int) -> None:

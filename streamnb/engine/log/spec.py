@@ -75,7 +75,6 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
 
     format: int  # of the release that wrote it
     log_id: str
-    rule: int = 2
     settings: ModelSettings
     time: int = 0
     sequence: int = 0
@@ -115,9 +114,6 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
     def retracts(self, lesson: Lesson) -> bool:
         return any(retraction.covers(lesson) for retraction in self.retractions)
 
-    def require_format_2(self, feature: str) -> None:
-        pass
-
 
 class Thresholds(_Strict, frozen=True, kw_only=True):
     """The least confidence at which a prediction is certain, as the learner found it."""
@@ -129,10 +125,6 @@ class Thresholds(_Strict, frozen=True, kw_only=True):
     target: float | None = None
     class_targets: dict[str, float] = {}
     audit_share: float = 0.0
-
-
-def needs_upgrade(feature: str) -> str:
-    return f"{feature} needs a newer format than this name is on; run `streamnb upgrade`"
 
 
 def id_hash(id: str) -> int:

@@ -1,16 +1,15 @@
 """Users' records, checked and turned into messages and labels."""
 
 import enum
-from typing import TypeVar
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Label, Lesson, Served
+from streamnb.engine.log.lessons import Attributes, Label, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.fields import FieldReader, Fields, standard_source
-from streamnb.engine.records.format import INPUT_HEADER, RecordFormat
+from streamnb.engine.records.format import AS_FEEDBACK, INPUT_HEADER, RecordFormat
 from streamnb.engine.records.paths import KEY, FieldPath
 from streamnb.engine.records.selection import (
     Selected,
@@ -37,8 +36,6 @@ _CLOCK_SKEW_MS = 60_000
 _NOT_COPIED = (VALUE_SCHEMA_HEADER, "apicurio.value.", INPUT_HEADER)
 _NO_SCHEMAS = SchemaReaders()
 
-_Carried = TypeVar("_Carried", Label, Lesson)
-
 
 class Message(msgspec.Struct, gc=False):
     record: Record
@@ -57,9 +54,9 @@ class Message(msgspec.Struct, gc=False):
             self.id, self.time, self.text, served, self.attributes, self.vector, self.author
         )
 
-    def as_label(self, served: Served, kind: type[_Carried]) -> _Carried:
+    def as_label(self, served: Served) -> Label:
         """The label that it carries."""
-        return kind(
+        return Label(
             self.id,
             self.label,
             "message",
@@ -166,12 +163,13 @@ class Decoder:
             return Selected(fields, True, True)
         return self._selector.select(record, fields, as_feedback)
 
-    def _feedback(self, record: Record, fields: Fields, is_row: bool, now: int) -> Label:
+    def _feedback(self, record: Record, fields: Fields, is_row: bool, now: int) -> Label | Skip:
         reader, form = self._reader, self._format
         if reader.nested_paths:
             fields = reader.flatten(fields)
         # A table's other columns are not feedback's standard fields, whatever their names.
         standard = {} if is_row else fields
+        is_own_field = form.label_field != "label" and form.label_field in fields
         if form.label_field not in fields and "label" in standard:
             fields = fields | {form.label_field: standard["label"]}
         elif self._watch.in_feedback:
@@ -179,6 +177,11 @@ class Decoder:
         if form.label_field not in fields:
             detail = 'no label; see --label-field, or to take one back send "label": null'
             raise UnusableError("missing_label", detail)
+        # Avro and most editors write null for each field that an edit left alone. `streamnb label`
+        # has only that field to write to, and so marks its records.
+        is_unset = is_own_field and not is_row and fields[form.label_field] is None
+        if is_unset and AS_FEEDBACK[0] not in (record.headers or ()):
+            return Skip.FILTERED
         texts, attributes = reader.texts(fields), reader.attributes(fields, is_row)
         if "text" in standard and not any(texts):
             texts = values.as_texts(standard["text"], "text") or texts

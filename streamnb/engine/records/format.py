@@ -20,7 +20,7 @@ class RecordFormat:
     feature_fields: tuple[str, ...] = ()  # none: the attributes are the object in "features"
     message_format: Literal["json", "text"] = "json"
     max_text_bytes: int = 262_144
-    fold_label_case: bool = False
+    fold_label_case: bool = True
     text_format: TextFormat = "plain"
     source_field: str | None = None  # none: feedback's "source", if that is a single value
     author_field: str | None = None

@@ -147,7 +147,7 @@ def test_rows_wait_for_the_first_worker_and_nothing_is_predicted_before_them(
         world.message(f"t{number}", "awful", partition=number % 2)
 
     result = on(world, "train", "rows.csv")
-    assert result.status == 0 and "2,100 rows wait" in result.out
+    assert result.status == 0 and "2,100 rows will wait" in result.out
     assert world.records(world.topics.lessons) == []
     for _ in range(workers):
         world.start()

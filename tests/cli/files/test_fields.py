@@ -67,9 +67,7 @@ def test_spellings_of_a_label_are_the_class_that_the_file_names_first(read):
     content = "text,label\na,1.0\nb,1\nc,\u200bspam\nd,Spam\n"
     rows = read(content)
     assert [(row.label, row.spelling) for row in rows[:2]] == [("1.0", None), ("1.0", "1")]
-    assert [row.label for row in rows[2:]] == ["spam", "Spam"]
-    assert len(read.notes) == 1 and "--fold-label-case" in read.notes[0]
-    assert [row.label for row in read(content, fold_label_case=True)[2:]] == ["spam", "spam"]
+    assert [row.label for row in rows[2:]] == ["spam", "spam"]
     assert read.notes == []
 
 

@@ -40,7 +40,7 @@ class _News(NamedTuple):
 )
 @click.option("--dry-run", is_flag=True, help="Show the classes as they would be, and stop.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
-@with_settings("name", "kafka", unused=("topics",))
+@with_settings("name", "kafka")
 def command(
     settings: Settings, action: tuple[str, ...], undo: bool, dry_run: bool, as_json: bool
 ) -> None:

@@ -50,7 +50,7 @@ _OUT_OF_REACH = (
 )
 @click.option("--yes", is_flag=True, help="On a terminal, do not ask first.")
 @click.option("--dry-run", is_flag=True, help="Show what matches, and change nothing.")
-@with_settings("name", "kafka", unused=("topics",))
+@with_settings("name", "kafka")
 def command(
     settings: Settings,
     ids: _Texts,

@@ -22,7 +22,7 @@ from streamnb.service.settings import Settings
     is_flag=True,
     help="Print the accuracy with these settings beside today's, and change nothing.",
 )
-@with_settings("name", "kafka", "model", "meaning", unused=("topics",))
+@with_settings("name", "kafka", "model", "meaning")
 def command(settings: Settings, dry_run: bool) -> None:
     """Relearn everything under new model settings.
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     help="Put it in place of what a running name has learnt, which is backed up first.",
 )
 @click.option("--dry-run", is_flag=True, help="With --replace: count what would go, and stop.")
-@with_settings("name", "kafka", unused=("topics",))
+@with_settings("name", "kafka")
 def command(settings: Settings, file: Path, replace: bool, dry_run: bool) -> None:
     """Fill an empty name from a backup, or go back to one.
 

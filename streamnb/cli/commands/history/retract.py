@@ -48,7 +48,7 @@ def _moment(context: click.Context, _: click.Parameter, text: str | None) -> int
     is_flag=True,
     help="Count the labels, print the accuracy with and without them, and change nothing.",
 )
-@with_settings("name", "kafka", unused=("topics",))
+@with_settings("name", "kafka")
 def command(
     settings: Settings,
     source: str | None,

@@ -49,7 +49,7 @@ _SUGGESTED_ENCODER = "Xenova/all-MiniLM-L6-v2"
 @click.option("--json", "json_report", is_flag=True, help="Print the report as one JSON object.")
 @click.option("--predictions", type=_OUTPUT, metavar="OUT", help="Write each row's prediction.")
 @click.option("--plot", type=_OUTPUT, metavar="PNG", help="Draw the results (also .svg or .pdf).")
-@with_settings("fields", "predictions", "model", "meaning", unused=("message_format",))
+@with_settings("fields", "predictions", "model", "meaning", without=("message_format",))
 @with_source
 def command(
     settings: Settings,

@@ -22,7 +22,7 @@ from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 
 _USUAL_EVIDENCE = 5
-_UNUSED = ("source_field", "author_field", "message_format", "fold_label_case")
+_WITHOUT = ("source_field", "author_field", "message_format", "fold_label_case")
 _FIELDS = ("id_field", "text_field", "label_field", "feature_field", "vector_field")
 _FOR_FILES = (*_FIELDS, "message_filter", *OPTIONS)
 
@@ -45,7 +45,7 @@ _FOR_FILES = (*_FIELDS, "message_filter", *OPTIONS)
     help="A backup or a checkpoint to answer from.  [default: the latest in --state-dir]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the prediction record.")
-@with_settings("name", "state", "predictions", "fields", "meaning", unused=_UNUSED)
+@with_settings("name", "state", "predictions", "fields", "meaning", without=_WITHOUT)
 @with_source
 def command(
     settings: Settings,

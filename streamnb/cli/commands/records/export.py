@@ -20,12 +20,12 @@ from streamnb.service.settings import Settings
 if TYPE_CHECKING:
     from streamnb.engine.state.ledger import LabelState
 
-_UNUSED = ("message_format", "fold_label_case", "max_text_bytes")
+_WITHOUT = ("message_format", "fold_label_case", "max_text_bytes")
 _STANDARD = RecordFormat(author_field="author", vector_field="vector")
 
 
 @click.command()
-@with_settings("name", "kafka", "fields", unused=_UNUSED)
+@with_settings("name", "kafka", "fields", without=_WITHOUT)
 def command(settings: Settings) -> None:
     """Print each learnt message with its label and its prediction, as JSON Lines.
 

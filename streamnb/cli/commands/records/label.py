@@ -18,7 +18,7 @@ from streamnb.service.settings import Settings
     "kafka",
     "topics",
     hidden=("fields", "wire"),
-    unused=("predictions_topic", "dead_letters_topic"),
+    without=("predictions_topic", "dead_letters_topic"),
 )
 def command(
     settings: Settings, message_id: str, label: str | None, take_back: bool, source: str | None

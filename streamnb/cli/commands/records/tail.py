@@ -42,7 +42,7 @@ class _Prediction(msgspec.Struct):
     "kafka",
     "topics",
     hidden=("wire",),
-    unused=("messages_topic", "feedback_topic", "partitions", "replication_factor"),
+    without=("messages_topic", "feedback_topic", "partitions", "replication_factor"),
 )
 def command(
     settings: Settings,

@@ -1,4 +1,4 @@
-"""`streamnb train`: teach a running service from a labelled file."""
+"""`streamnb train`: teach a name from a labelled file."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ from streamnb.service.settings import Settings
 if TYPE_CHECKING:
     from streamnb.admin.training import Trained, TrainingRow
 
-_UNUSED = ("messages_topic", "feedback_topic", "predictions_topic", "partitions", "message_format")
+_WITHOUT = ("messages_topic", "feedback_topic", "predictions_topic", "partitions", "message_format")
 # By a dead letter's reason: what happened to some rows, and the remedy.
 _REFUSALS = {
     "too_many_classes": "the model had no room for the class of {}; check --label-field, or run"
@@ -41,7 +41,7 @@ _REFUSALS = {
 )
 @click.option("--keep-order", is_flag=True, help="Teach the rows in the file's order.")
 @click.option("--shuffle", is_flag=True, help="Mix the rows even if their times show a history.")
-@with_settings("name", "kafka", "topics", "fields", unused=_UNUSED)
+@with_settings("name", "kafka", "topics", "fields", without=_WITHOUT)
 @with_source
 def command(
     settings: Settings,
@@ -51,14 +51,13 @@ def command(
     keep_order: bool,
     shuffle: bool,
 ) -> None:
-    """Teach a running service from a labelled file.
+    """Teach a name from a labelled file.
 
     FILE is any that `streamnb evaluate` reads, or - for standard input. Its rows are mixed, or
-    taken oldest first if they have times. Nothing is predicted or scored, and training twice on
-    one file teaches once.
+    taken oldest first if they have times. Training twice on one file teaches once. With no worker
+    running, the rows wait in Kafka, and a new name learns them before it predicts.
     """
-    from streamnb.admin.requests import writable_spec
-    from streamnb.admin.training import train
+    from streamnb.admin.training import target_of, train
 
     if keep_order and shuffle:
         raise click.UsageError("Give --keep-order or --shuffle, not both.")
@@ -74,20 +73,27 @@ def command(
     reading = _Reading(source)
     try:
         with connected(settings) as transport, progress("Training") as show:
-            spec = writable_spec(settings, transport)
-            file.check_vectors(spec)
+            target = target_of(settings, transport)
+            if target.spec:
+                file.check_vectors(target.spec)
             labelled = reading.labelled(rows)
             if not keep_order:
                 labelled = in_training_order(labelled, always_mix=shuffle)
             # Sending is the first half of the bar, and learning the second.
             sending = reading.sending(labelled, lambda done: show(done, total and 2 * total))
-            trained = train(settings, transport, spec, sending, lambda share: show(1 + share, 2))
+            trained = train(settings, transport, target, sending, lambda share: show(1 + share, 2))
     except (StreamnbError, KeyboardInterrupt) as error:
         cause = "interrupted" if isinstance(error, KeyboardInterrupt) else error
         outcome = f"Rows up to line {reading.line} may have been sent; training again is safe"
         raise StreamnbError(f"{cause}. {outcome if reading.line else 'Nothing was sent'}") from None
     _warn(reading, trained, keep_order)
-    taught = f"Trained {settings.name} on {count(trained.rows - trained.refused, 'row')}"
+    sent = count(trained.rows - trained.refused, "row")
+    taught = f"Trained {settings.name} on {sent}"
+    if trained.is_waiting:
+        taught = (
+            f"No worker of {settings.name} is running, so the {sent} will wait in"
+            f" {settings.topics.seen} for `streamnb run --name {settings.name}`"
+        )
     if reading.fault:
         outcome = f"{taught}, up to line {reading.line}" if trained.rows else "Nothing was sent"
         raise StreamnbError(f"{reading.fault}. {outcome}")
