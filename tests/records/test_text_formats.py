@@ -9,6 +9,8 @@ from streamnb import AdaptiveNB
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
+from streamnb.engine.records.text import read_texts
+from streamnb.engine.records.text.limits import LIMITS, Budget
 from streamnb.engine.records.text.mail import read_mail
 from streamnb.engine.records.text.markup import visible_text
 from streamnb.wire import Record
@@ -27,13 +29,17 @@ from streamnb.wire import Record
         ("<p hidden>salt<p>seen<img hidden> too", "seen too"),
         ("<div><span hidden>salt</div>seen", "seen"),
         ("<![if !supportLists]>1.<![endif]> item<![x", "1. item"),
+        ("", ""),
+        ("one</p>two</body></html> three", "one\ntwo\nthree"),
+        ('<meta charset="koi8-r">très', "très"),
+        (f'<img src="data:image/png;base64,{"A" * 3_000_000}">seen', "seen"),
         ("<td>a</td><td>b</td>", "a\nb"),
         (f"&#{'0' * 5000}65; &#{'9' * 5000};", "A \ufffd"),
     ],
     ids=lambda value: value[:20],
 )
 def test_html_gives_what_a_browser_shows(html, text):
-    assert visible_text(html) == text
+    assert visible_text(html, Budget()) == text
 
 
 @pytest.mark.parametrize("encoding", ["base64", "quoted-printable", "8bit"])
@@ -58,20 +64,52 @@ def test_an_email_gives_its_subject_body_and_senders_domain(encoding, charset):
         ("Subject: =?utf-8?b?x?=\n\nbody", "=?utf-8?b?x?=\nbody"),
         ("Content-Type: text/plain; charset=punycode\n\nbody-", "body-"),
         ("Content-Type: text/plain; charset=base64\n\nbody", "body"),
-        ("Content-Type: text/plain; charset=utf-7\n\n+2D0-", "?"),
+        ("Content-Type: text/plain; charset=unicode-1-1-utf-7\n\ncaf+AOk-", "café"),
+        ("Subject: " + "é" * 3000 + "\n\nbody", "é" * 2000 + "\nbody"),
         ("Content-Type: text/plain; charset=iso-2022-jp\n\n\x1b$BF|K\\\x1b(B", "日本"),
         ("Content-Type: multipart/mixed; boundary=b\n\nno parts", "no parts"),
         ("Content-Transfer-Encoding: BASE64 \n\n" + base64.b64encode(b"hi").decode(), "hi"),
     ],
+    ids=lambda value: value[:50],
 )
 def test_untidy_email_is_read(mail, text):
     assert read_mail(mail).text == text
 
 
-def test_an_email_nested_past_the_limit_is_refused():
+def multipart(count, part="\nx"):
+    return "Content-Type: multipart/mixed; boundary=b\n\n" + f"--b\n{part}\n" * count + "--b--\n"
+
+
+STATUS = "Content-Type: message/delivery-status\n\n"
+PAST_A_LIMIT = {
+    "nested more than 20": ("email", ["Content-Type: message/rfc822\n\n" * 5000]),
+    "nested more than 1000": ("html", ["<div>" * 2000]),
+    "130000 lines": ("email", [STATUS + "\r" * 950_000]),
+    "250 e-mail parts": ("email", [STATUS + "\n" * 20_000]),
+    "e-mail parts": ("email", [multipart(20_000)]),
+    "parts": ("email", [""] * 300_000),
+    "Content-Type": ("email", [multipart(200, "Content-Type: text/plain" + ";a" * 900)]),
+    "lines of text": ("email", ["Subject: a\n\n" + "a\n" * 30_000]),
+    "texts": ("html", [""] * 300_000),
+    "tags": ("html", ["<br>" * 30_000] * 2),
+    "characters": ("html", ["a " * 2_000_000]),
+}
+
+
+@pytest.mark.parametrize("limit", PAST_A_LIMIT)
+def test_a_record_past_a_limit_is_refused_and_the_limit_is_named(limit):
+    text_format, texts = PAST_A_LIMIT[limit]
     with pytest.raises(UnusableError) as refusal:
-        read_mail("Content-Type: message/rfc822\n\n" * 5000)
-    assert refusal.value.reason == "too_deep"
+        read_texts(texts, None, text_format)
+    assert limit in refusal.value.detail
+    assert refusal.value.reason == ("too_deep" if "nested" in limit else "record_too_large")
+
+
+def test_a_mail_with_the_most_parts_or_the_largest_attachment_is_read():
+    parts = LIMITS["e-mail parts"] - 1
+    assert read_mail(multipart(parts)).text.split() == ["x"] * parts
+    picture = "Content-Type: image/png\n\n" + ("A" * 76 + "\r\n") * 107_000
+    assert read_mail(f"Subject: photo\n{multipart(1, picture)}").text == "photo"
 
 
 def as_html(text):

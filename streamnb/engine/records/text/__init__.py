@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from streamnb.engine.records.text.limits import Budget
 from streamnb.engine.records.values import as_attributes
 
 TextFormat = Literal["plain", "html", "email"]
@@ -17,21 +18,24 @@ def read_texts(
 ) -> tuple[str, _Attributes]:
     """A message's texts as one, and its attributes with any that the format adds.
 
-    It takes linear time, and raises `UnusableError` for an unreadable e-mail.
+    Raises `UnusableError` for an unreadable e-mail, and for anything past the limits.
     """
     if text_format == "html":
         from streamnb.engine.records.text.markup import visible_text
 
-        return "\n".join(map(visible_text, parts)), attributes
+        budget = Budget()
+        budget.spend(len(parts), "texts")
+        return "\n".join(visible_text(part, budget) for part in parts), attributes
     if text_format == "email":
         return read_emails(parts, attributes)
     return "\n".join(parts), attributes
 
 
 def read_emails(parts: Sequence[str | bytes], attributes: _Attributes) -> tuple[str, _Attributes]:
-    from streamnb.engine.records.text.mail import read_mail
+    from streamnb.engine.records.text.mail import read_within
 
-    mails = [read_mail(part) for part in parts]
+    budget = Budget()
+    mails = [read_within(part, budget) for part in parts]
     if domain := next((mail.sender_domain for mail in mails if mail.sender_domain), None):
         attributes = as_attributes({SENDER_DOMAIN: domain} | (attributes or {}))
     return "\n".join(mail.text for mail in mails), attributes

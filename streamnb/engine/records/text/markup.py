@@ -1,147 +1,91 @@
-"""The visible text of HTML.
+"""The visible text of HTML, from libxml2's parser.
 
-Python's tokeniser is used, and no tree is built: the standard's tree construction takes
-quadratic time on deeply nested tags.
+No tree is built. A parser that follows the standard's tree construction, such as selectolax,
+copies unclosed formatting tags into every later paragraph, so that 30 KB can take 1.4 GB.
 """
 
 import re
-from collections import Counter
-from html.parser import HTMLParser
+from collections.abc import Mapping
 
-_NEVER_SHOWN = frozenset({"script", "style", "template", "title"})
-_EMPTY = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "source",
-        "track",
-        "wbr",
-    ]
-)
-# These start a new line. Any other tag may stand in the middle of a word.
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "body",
-        "br",
-        "button",
-        "caption",
-        "center",
-        "dd",
-        "details",
-        "div",
-        "dl",
-        "dt",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "header",
-        "hr",
-        "legend",
-        "li",
-        "main",
-        "nav",
-        "ol",
-        "option",
-        "p",
-        "pre",
-        "section",
-        "summary",
-        "table",
-        "td",
-        "textarea",
-        "th",
-        "tr",
-        "ul",
-    ]
-)
-# For each tag whose end may be left out, the tags that end it.
-_ENDED_BY = {
-    "p": _BLOCKS - {"br", "button", "textarea"},
-    "li": {"li"},
-    "dd": {"dd", "dt"},
-    "dt": {"dd", "dt"},
-    "td": {"td", "th", "tr"},
-    "th": {"td", "th", "tr"},
-    "tr": {"tr"},
-    "option": {"option"},
-}
+from lxml import etree
+from lxml.html import defs
+
+from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.text.limits import MAX_NESTED_TAGS, Budget
+
+_NEVER_SHOWN = {"script", "style", "template", "title"}
+# These start a new line. Any other tag may stand in the middle of a word. lxml lists HTML 4's.
+_BLOCKS = defs.block_tags - {"del", "ins"} | {"body", "br", "button", "option", "textarea"}
+_BLOCKS |= {"article", "aside", "details", "figcaption", "figure", "footer", "header", "main"}
+_BLOCKS |= {"nav", "section", "summary"}
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none\b", re.IGNORECASE)
-# Python refuses to read a number of thousands of digits. No character's number needs nine.
-_LONG_REFERENCE = re.compile(r"&#(?=[0-9]{9})0*+([0-9]{0,8})[0-9]*+")
+_QUOTE_CLASS = re.compile(r"(?:gmail_quote|yahoo_quoted|protonmail_quote)\b")
+# A picture that is written into the HTML may be megabytes long, and is no work to skip.
+_INLINE_DATA = re.compile(r";base64,[A-Za-z0-9+/=]{200,}+")
+# A browser starts a new line at these even if nothing is open, where libxml2 drops them.
+_END_OF_LINE = re.compile(r"</(?=(?:p|br)>)", re.IGNORECASE)
 
 
-def visible_text(html: str) -> str:
-    # Browsers take "<![" for a comment, as in Outlook's "<![if ...]>", where Python may raise.
-    html = _LONG_REFERENCE.sub(lambda match: f"&#{match[1] or 0}", html).replace("<![", "<!_[")
-    reader = _Reader()
-    # The newline ends any entity. `close` is not called: on an unfinished tag, which a browser
-    # drops too, it takes quadratic time in some versions of Python.
-    reader.feed(f"{html}\n")
-    lines = (" ".join(line.split()) for line in "".join(reader.pieces).split("\n"))
-    return "\n".join(line for line in lines if line)
+def visible_text(html: str, budget: Budget, *, marks_quotes: bool = False) -> str:
+    """With `marks_quotes`, each line of a quoted e-mail starts with "> ", as in plain text."""
+    html = _INLINE_DATA.sub("", html)
+    budget.spend(len(html), "characters")
+    budget.spend(html.count("<"), "tags")
+    parser = etree.HTMLParser(target=_Reader(marks_quotes), huge_tree=True)
+    # The parser would make a call for each of these characters.
+    html = html.replace("\r", "\n").replace("\0", "")
+    parser.feed(_END_OF_LINE.sub("<br></", html))
+    return str(parser.close())
 
 
-class _Reader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._open: list[str] = []
-        self._open_counts: Counter[str] = Counter()
-        self._hidden_from: int | None = None  # the outermost hidden element's place in `_open`
+class _Reader:
+    """lxml calls these methods as it parses. It ends every element that it starts."""
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        while self._open and tag in _ENDED_BY.get(self._open[-1], ()):
-            self._close_innermost()
-        if self._hidden_from is None:
-            if tag in _NEVER_SHOWN or _is_hidden(attrs):
-                self._hidden_from = None if tag in _EMPTY else len(self._open)
-            elif tag in _BLOCKS:
-                self.pieces.append("\n")
-        if tag not in _EMPTY:
-            self._open.append(tag)
-            self._open_counts[tag] += 1
+    def __init__(self, marks_quotes: bool) -> None:
+        self._marks_quotes = marks_quotes
+        self._lines: list[str] = []
+        self._pieces: list[str] = []  # of the line that is being read
+        self._open = [(False, False)]  # whether each open element is hidden, and is quoted
 
-    def handle_endtag(self, tag: str) -> None:
-        if tag in _BLOCKS and self._hidden_from is None:
-            self.pieces.append("\n")
-        if self._open_counts[tag]:
-            while self._close_innermost() != tag:
-                pass
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        # An end tag that matches nothing costs a search of all the open elements.
+        if len(self._open) > MAX_NESTED_TAGS:
+            raise UnusableError("too_deep", f"its HTML is nested more than {MAX_NESTED_TAGS} deep")
+        is_hidden, is_quoted = self._open[-1]
+        is_hidden = is_hidden or tag in _NEVER_SHOWN or _is_hidden(attributes)
+        if tag in _BLOCKS and not is_hidden:
+            self._end_line()
+            is_quoted = is_quoted or (self._marks_quotes and _is_quote(attributes))
+        self._open.append((is_hidden, is_quoted))
 
-    def handle_data(self, data: str) -> None:
-        if self._hidden_from is None:
-            self.pieces.append(data.replace("\n", " "))
+    def end(self, tag: str) -> None:
+        is_hidden, _ = self._open[-1]
+        if tag in _BLOCKS and not is_hidden:
+            self._end_line()
+        self._open.pop()
 
-    def _close_innermost(self) -> str:
-        tag = self._open.pop()
-        self._open_counts[tag] -= 1
-        if self._hidden_from == len(self._open):
-            self._hidden_from = None
-        return tag
+    def data(self, text: str) -> None:
+        is_hidden, _ = self._open[-1]
+        if not is_hidden:
+            self._pieces.append(text)
+
+    def close(self) -> str:
+        self._end_line()
+        return "\n".join(self._lines)
+
+    def _end_line(self) -> None:
+        if words := "".join(self._pieces).split():
+            _, is_quoted = self._open[-1]
+            self._lines.append(("> " if is_quoted else "") + " ".join(words))
+        self._pieces.clear()
 
 
-def _is_hidden(attributes: list[tuple[str, str | None]]) -> bool:
-    return any(
-        name == "hidden" or (name == "style" and _HIDING_STYLE.search(value or ""))
-        for name, value in attributes
+def _is_hidden(attributes: Mapping[str, str]) -> bool:
+    return "hidden" in attributes or bool(_HIDING_STYLE.search(attributes.get("style", "")))
+
+
+def _is_quote(attributes: Mapping[str, str]) -> bool:
+    """A bare `blockquote` is not one, because editors also indent the sender's own text with it."""
+    return attributes.get("type") == "cite" or bool(
+        _QUOTE_CLASS.search(attributes.get("class", ""))
     )
