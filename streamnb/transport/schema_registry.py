@@ -1,9 +1,12 @@
 """A Schema Registry's REST API, through Confluent's client. It needs the registry extra.
 
 Each request is one short attempt. It raises `NoSuchSchemaError` if the registry says so,
-`InputUnavailableError` if waiting may help, and `StreamnbError` if a setting is wrong.
+`InputUnavailableError` if waiting may help, and `StreamnbError` if it is refused.
+
+Schemas are asked for as text, which is the one form that every registry gives correctly.
 """
 
+import re
 import ssl
 import uuid
 from collections.abc import Iterator
@@ -19,12 +22,17 @@ from streamnb.errors import InputUnavailableError, StreamnbError
 TIMEOUT_SECONDS = 3.0
 # The registry's own error codes. A bare 404 comes from something that is not a registry.
 _NO_SUCH_SCHEMA = (40401, 40402, 40403)
-# Protobuf schemas come as descriptors with this, and the other kinds take no notice of it.
-_SERIALIZED = "serialized"
+_LARGEST_ID = 2**31 - 1  # of a Java int
+# A subject outside the default context is written :.CONTEXT:SUBJECT.
+_CONTEXT = re.compile(r":\.[^:]*:")
 
 
 class NoSuchSchemaError(Exception):
     pass
+
+
+class BusyError(InputUnavailableError):
+    """The registry asks its clients to slow down, which says nothing about a schema."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Reference(NamedTuple):
 
 class SchemaText(NamedTuple):
     kind: str  # AVRO, PROTOBUF or JSON
-    text: str  # for Protobuf, a file descriptor in base64
+    text: str
     references: list[Reference]
 
 
@@ -75,27 +83,48 @@ class RegistryClient:
                 " --schema-registry-ca-file, -cert-file, -key-file and -key-password"
             ) from None
 
-    def by_id(self, schema_id: int | uuid.UUID) -> SchemaText:
-        # An id is a Java int, and a registry answers a larger one as if the URL were wrong.
-        if isinstance(schema_id, int) and not 0 < schema_id < 2**31:
+    def by_id(self, schema_id: int, subject: str | None) -> SchemaText:
+        """Each context counts its own ids, and `subject` tells the registry which is meant."""
+        # A registry answers a larger id as if the URL were wrong.
+        if not 0 < schema_id <= _LARGEST_ID:
             raise NoSuchSchemaError
+        if subject:
+            with suppress(NoSuchSchemaError):
+                return self._by_subject(schema_id, subject)
+        with self._asking():  # a producer need not name its subject after the topic
+            return _text(self._client.get_schema(schema_id))
+
+    def by_guid(self, guid: uuid.UUID) -> SchemaText:
         with self._asking():
-            if isinstance(schema_id, int):
-                return _text(self._client.get_schema(schema_id, fmt=_SERIALIZED))
-            return _text(self._client.get_schema_by_guid(str(schema_id), _SERIALIZED))
+            return _text(self._client.get_schema_by_guid(str(guid)))
 
     def referred_to(self, reference: Reference) -> SchemaText:
         """Even if it was deleted since, as records that use it may still be in a topic."""
         with self._asking():
-            found = self._client.get_version(
-                reference.subject, reference.version, True, _SERIALIZED
-            )
-            return _text(found.schema)
+            found = self._client.get_version(reference.subject, reference.version, deleted=True)
+            return _text(found.schema, reference.subject)
 
     def latest(self, subject: str) -> tuple[int, SchemaText]:
         with self._asking():
-            found = self._client.get_latest_version(subject, _SERIALIZED)
-            return int(found.schema_id), _text(found.schema)
+            found = self._client.get_latest_version(subject)
+            return int(found.schema_id), _text(found.schema, found.subject)
+
+    def check(self) -> None:
+        """Raises unless the registry is up and takes our login, by asking for an unlikely id."""
+        with suppress(NoSuchSchemaError), self._asking():
+            self._client.get_schema(_LARGEST_ID)
+
+    def _by_subject(self, schema_id: int, subject: str) -> SchemaText:
+        with self._asking():
+            schema, subjects = self._client.get_schema(schema_id, subject), []
+            try:
+                if schema.references:  # the answer does not say which context they are in
+                    subjects = self._client.get_subjects_by_schema_id(schema_id, subject, True)
+            except SchemaRegistryError as error:
+                # A registry that lacks this route has no contexts either.
+                if error.http_status_code not in (400, 403, 404, 405, 501):
+                    raise
+            return _text(schema, subjects[0] if subjects else None)
 
     def register(self, subject: str, avro_schema: str) -> int:
         schema = confluent.Schema(avro_schema, "AVRO")
@@ -117,7 +146,8 @@ class RegistryClient:
             if may_lack and status == 404 and error.error_code in _NO_SUCH_SCHEMA:
                 raise NoSuchSchemaError from None
             if status in (408, 429) or status >= 500:
-                raise InputUnavailableError(f"{self.name} answers with status {status}") from None
+                kind = BusyError if status == 429 else InputUnavailableError
+                raise kind(f"{self.name} answers with status {status}") from None
             remedy = {
                 401: "check --schema-registry-username and --schema-registry-password",
                 403: "give --schema-registry-username the right to it",
@@ -153,8 +183,15 @@ class RegistryClient:
         )
 
 
-def _text(schema: Any) -> SchemaText:
+def _text(schema: Any, subject: str | None = None) -> SchemaText:
+    """A reference is to the context of the schema's own subject, unless it names another."""
     if not isinstance(schema.schema_str, str):
         raise ValueError("the answer holds no schema")
-    references = [Reference(x.name, x.subject, x.version) for x in schema.references or ()]
+    context = found[0] if (found := _CONTEXT.match(subject or "")) else ""
+    references = [
+        Reference(
+            x.name, x.subject if _CONTEXT.match(x.subject) else context + x.subject, x.version
+        )
+        for x in schema.references or ()
+    ]
     return SchemaText(schema.schema_type or "AVRO", schema.schema_str, references)

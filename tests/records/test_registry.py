@@ -15,6 +15,7 @@ from streamnb.errors import InputUnavailableError, StreamnbError
 from streamnb.service.schemas.predictions import PREDICTION_SCHEMA
 from streamnb.service.schemas.registry import Registry
 from streamnb.service.settings import Settings
+from tests.support import protobuf
 from tests.support.registry import StandInRegistry, context
 from tests.support.tickets import BY_TOPIC, FIELDS, SERIALIZERS, TICKET, tickets
 
@@ -94,7 +95,9 @@ def test_only_a_record_that_is_itself_bad_is_dead_lettered(new_world, registry):
         "unknown_schema",
     ]
     assert [each["id"] for each in world.predictions()] == ["1", "json"]
-    assert sum("/ids/99" in target for _, target in registry.requests) == 1
+    assert (
+        sum("/ids/99" in target for _, target in registry.requests) == 2
+    )  # with a subject, and without
 
 
 @pytest.mark.parametrize("kind", SERIALIZERS)
@@ -147,6 +150,93 @@ def test_predictions_in_avro_are_those_in_json_and_wait_for_the_registry(new_wor
 
 def test_the_avro_schema_has_every_field_of_a_prediction():
     assert {x["name"] for x in PREDICTION_SCHEMA["fields"]} == set(Prediction.__struct_fields__)
+
+
+@pytest.mark.parametrize(
+    "answer", [(404, b""), (400, b"{}"), (403, b"{}"), (405, b"<html>")], ids=str
+)
+def test_a_record_that_only_seems_to_name_a_guid_is_a_dead_letter(new_world, registry, answer):
+    registry.faults["/guids/"] = answer
+    world = new_world(schema_registry_url=registry.url)
+    world.send(world.topics.messages, b"\1" + b"junk" * 5)
+    world.message("next", "still read")
+    world.run()
+    assert world.reasons() == ["unknown_schema"]
+    assert [each["id"] for each in world.predictions()] == ["next"]
+
+
+def test_a_schema_that_a_working_registry_cannot_give_is_not_waited_for_for_ever(registry):
+    record, now = registry.add("s", '"string"') + b"\x04hi", [0]
+    registry.faults["/ids/1"] = 500, b"{}"
+    reader = Registry(Settings(schema_registry_url=registry.url), lambda: now[0])
+
+    def waits_at(seconds, fault=None):
+        now[0], registry.fault = seconds, fault
+        with pytest.raises((UnusableError, InputUnavailableError)) as failure:
+            reader.read(record)
+        return failure.type is not UnusableError
+
+    assert waits_at(0) and waits_at(29)
+    assert waits_at(100, "hang up") and waits_at(200, (503, b"")) and waits_at(300, (429, b""))
+    assert waits_at(400) and not waits_at(431)
+
+
+def test_a_schema_in_another_context_is_found_with_its_references(new_world, registry):
+    def record(name, field, kind):
+        return {"type": "record", "name": name, "fields": [{"name": field, "type": kind}]}
+
+    world = new_world(schema_registry_url=registry.url, text_field=("note.text",))
+    reference = {"name": "Note", "subject": "note", "version": 1}
+    # The default context has the same ids, and the same subject, with other schemas.
+    registry.add("note", record("Note", "text", "long"))
+    registry.add("other", '"long"')
+    registry.add(":.eu:note", record("Note", "text", "string"))
+    subject = f":.eu:{world.topics.messages}-value"
+    frame = registry.add(subject, record("T", "note", "Note"), references=[reference])
+    world.send(world.topics.messages, frame + b"\x04hi")
+    world.run()
+    assert (len(world.predictions()), world.reasons()) == (1, [])
+
+
+def test_a_schema_is_found_where_a_subject_that_is_not_its_own_hides_it(registry, monkeypatch):
+    record, by_id = registry.add("shop.Ticket", '"string"') + b"\x04hi", registry._by_id
+    monkeypatch.setattr(
+        registry, "_by_id", lambda id, subject: None if subject else by_id(id, None)
+    )
+    assert open_registry(registry.url).read(record, "tickets-value") == "hi"
+
+
+def test_protobuf_is_compiled_from_its_text(registry):
+    frame = protobuf.register_modern_ticket(registry.add)
+    found = open_registry(registry.url).read(frame + protobuf.MODERN_TICKET)
+    assert found == protobuf.MODERN_TICKET_READ
+
+
+def test_a_map_as_confluent_writes_it_and_a_type_that_follows_a_map_are_read(registry):
+    text = """syntax = "proto3";
+    message A { repeated TagsEntry tags = 1;
+      message TagsEntry { option map_entry = true; string key = 1; string value = 2; } }
+    message B { map<string, string> tags = 1; message Inner { string text = 1; } }"""
+    frame, read = registry.add("s", text, "PROTOBUF"), open_registry(registry.url).read
+    assert read(frame + b"\0" + b"\x0a\x06\x0a\x01k\x12\x01v") == {"tags": {"k": "v"}}
+    assert read(frame + b"\4\2\0" + b"\x0a\x02hi") == {"text": "hi"}
+
+
+@pytest.mark.parametrize(
+    ("text", "imported", "cause"),
+    [
+        ("message A { nothing a = 1; }", "a.proto", '"nothing" is not defined'),
+        ('import "b.proto"; message A {}', "a.proto", "b.proto"),
+        ("message A {}", "../a.proto", "not a relative path"),
+    ],
+)
+def test_protobuf_that_cannot_be_compiled_is_a_dead_letter(registry, text, imported, cause):
+    registry.add("a", 'syntax = "proto3";', "PROTOBUF")
+    references = [{"name": imported, "subject": "a", "version": 1}]
+    frame = registry.add("s", f'syntax = "proto3"; {text}', "PROTOBUF", references)
+    with pytest.raises(UnusableError) as refusal:
+        open_registry(registry.url).read(frame + b"\0")
+    assert cause in refusal.value.detail
 
 
 def open_registry(url, **options):

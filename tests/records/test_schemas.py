@@ -17,11 +17,18 @@ from streamnb.errors import StreamnbError
 from streamnb.service.schemas.avro import AvroSchema
 from streamnb.service.schemas.predictions import PREDICTION_SCHEMA, avro_prediction
 from streamnb.service.schemas.protobuf import type_from_file
+from streamnb.service.schemas.scalars import MAX_VALUES
 from tests.support.protobuf import Shop
 from tests.support.tickets import FIELDS, tickets
 
 EMPTY = {"type": "record", "name": "Empty", "fields": [{"name": "nothing", "type": "null"}]}
 LINKED = {"type": "record", "name": "Node", "fields": [{"name": "next", "type": ["null", "Node"]}]}
+WIDE = EMPTY | {"fields": [{"name": f"f{n}", "type": "null" if n else "int"} for n in range(100)]}
+VARIABLE_DECIMAL = {
+    "type": "record",
+    "name": "io.debezium.data.VariableScaleDecimal",
+    "fields": [{"name": "scale", "type": "int"}, {"name": "value", "type": "bytes"}],
+}
 DECIMAL = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
 UUID = {"type": "fixed", "name": "U", "size": 16, "logicalType": "uuid"}
 MOMENT = datetime.datetime.fromtimestamp(1, datetime.UTC)
@@ -31,6 +38,10 @@ VALUES = [
     ("float", 0.1, 0.1),
     ("float", 3.4028234663852886e38, 3.4028235e38),
     (DECIMAL, Decimal("-12.50"), -12.5),
+    (DECIMAL | {"precision": 30}, Decimal("12345678901234567.89"), "12345678901234567.89"),
+    (VARIABLE_DECIMAL, {"scale": 0, "value": b"\x03\xe9"}, 1001),
+    ({"type": "array", "items": "float"}, [0.5], [0.5]),
+    ({"type": "array", "items": {"type": "array", "items": "bytes"}}, [[b"a"]], [["a"]]),
     (UUID, uuid.UUID(int=1).bytes, str(uuid.UUID(int=1))),
     ({"type": "string", "logicalType": "uuid"}, "not a uuid", "not a uuid"),
     ({"type": "long", "logicalType": "timestamp-millis"}, MOMENT, 1000),
@@ -47,6 +58,19 @@ def avro(schema, value):
     return stream.getvalue()
 
 
+def many(item, count=MAX_VALUES + 1):
+    return avro("long", count) + item * count + b"\0"
+
+
+def doubling(levels):
+    """A record of no bytes, with twice as many values at each level."""
+    schema = EMPTY
+    for level in range(levels):
+        fields = [{"name": "a", "type": schema}, {"name": "b", "type": schema["name"]}]
+        schema = {"type": "record", "name": f"Level{level}", "fields": fields}
+    return schema
+
+
 @pytest.mark.parametrize(("schema", "written", "read"), VALUES, ids=lambda x: str(x)[:30])
 def test_avro_values_are_such_as_json_has(schema, written, read):
     assert AvroSchema(schema).read(avro(schema, written)) == read
@@ -57,6 +81,11 @@ def test_avro_values_are_such_as_json_has(schema, written, read):
     [
         ({"type": "array", "items": "null"}, avro("long", 2**60), "record_too_large"),
         ({"type": "array", "items": EMPTY}, avro("long", 2**60), "record_too_large"),
+        ({"type": "array", "items": ["null", EMPTY]}, many(b"\2"), "record_too_large"),
+        ({"type": "array", "items": ["null", "int"]}, many(b"\0"), "record_too_large"),
+        ({"type": "array", "items": WIDE}, many(b"\0", 5_000), "record_too_large"),
+        ({"type": "map", "values": "null"}, many(b"\0"), "record_too_large"),
+        (doubling(30), b"", "record_too_large"),
         ({"type": "array", "items": "int"}, avro("long", 2**60), "invalid_encoding"),
         ({"type": "map", "values": "null"}, avro("long", 2**60), "invalid_encoding"),
         ("string", avro("long", 2**60), "invalid_encoding"),
@@ -151,6 +180,14 @@ def test_protobuf_values_are_such_as_json_has(descriptor):
         "note": "hi",
         "features": {"plan": "pro"},
     }
+
+
+def test_protobuf_with_too_many_values_is_refused_and_the_next_record_is_read(descriptor):
+    reader = type_from_file(descriptor, "Everything")
+    with pytest.raises(UnusableError) as refusal:
+        reader.read(b"\x3a\0" * 30_000)
+    assert refusal.value.reason == "record_too_large"
+    assert len(reader.read(b"\x3a\0" * 3)["replies"]) == 3
 
 
 def test_deeply_nested_protobuf_is_refused(descriptor):

@@ -72,3 +72,36 @@ class Shop:
     def write_descriptor(self, path):
         path.write_bytes(FileDescriptorSet(file=self._files).SerializeToString())
         return str(path)
+
+
+_MODERN_CUSTOMER = 'syntax = "proto3"; package shop; message Customer { string plan = 1; }'
+_MODERN_TICKET = """syntax = "proto3";
+package shop;
+import "shop/customer.proto";
+import "google/protobuf/timestamp.proto";
+message Ticket {
+  int64 id = 1;
+  string body = 2;
+  optional string team = 3;
+  Customer customer = 4;
+  map<string, string> features = 5;
+  google.protobuf.Timestamp at = 6;
+}
+"""
+# The index of the first type, and then each field that is set.
+MODERN_TICKET = b"\0\x08\x07\x12\x02hi\x22\x05\x0a\x03pro\x2a\x06\x0a\x01k\x12\x01v"
+MODERN_TICKET_READ = {
+    "id": 7,
+    "body": "hi",
+    "team": None,
+    "customer": {"plan": "pro"},
+    "features": {"k": "v"},
+    "at": None,
+}
+
+
+def register_modern_ticket(add):
+    """As text, with `optional`, a map and imports. Returns what its records start with."""
+    add("shop-customer", _MODERN_CUSTOMER, "PROTOBUF")
+    references = [{"name": "shop/customer.proto", "subject": "shop-customer", "version": 1}]
+    return add("shop-ticket", _MODERN_TICKET, "PROTOBUF", references)

@@ -17,6 +17,7 @@ class StandInRegistry:
         """`login` is "USER:PASSWORD", and `tls` a server's SSLContext."""
         self.schemas, self.subjects, self.requests = [], {}, []
         self.fault = None  # a status and a body for every answer, or "hang up"
+        self.faults = {}  # the same, for the requests whose path holds a given text
         self._login = login and "Basic " + base64.b64encode(login.encode()).decode()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
@@ -46,18 +47,26 @@ class StandInRegistry:
         if authorization != self._login:
             return 401, {"error_code": 401, "message": "Unauthorized"}
         url = urlsplit(target)
-        found, missing = self._route(method, [unquote(x) for x in url.path.split("/")[1:]], body)
+        for fault in (self.faults[part] for part in self.faults if part in url.path):
+            return fault
+        query = {name: value for name, [value] in parse_qs(url.query).items()}
+        if "format" in query:  # registries disagree on it, and Apicurio 3 answers so for Avro
+            return 400, {"error_code": 400, "message": "Unsupported format"}
+        found, missing = self._route(
+            method, [unquote(x) for x in url.path.split("/")[1:]], query, body
+        )
         if found is None:
             return 404, {"error_code": missing, "message": "Not found"}
-        is_protobuf = method == "GET" and found.get("schemaType") == "PROTOBUF"
-        if is_protobuf and parse_qs(url.query).get("format") != ["serialized"]:
-            found = found | {"schema": 'syntax = "proto3";'}  # a registry gives source unless asked
         return 200, found
 
-    def _route(self, method, path, body):
+    def _route(self, method, path, query, body):
         match method, path:
-            case "GET", ["schemas", "ids" | "guids" as kind, name]:
-                return next((x for x in self.schemas if str(x[kind[:-1]]) == name), None), 40403
+            case "GET", ["schemas", "guids", guid]:
+                return next((x for x in self.schemas if x["guid"] == guid), None), 40403
+            case "GET", ["schemas", "ids", number]:
+                return self._by_id(int(number), query.get("subject")), 40403
+            case "GET", ["schemas", "ids", number, "subjects"]:
+                return [self._by_id(int(number), query.get("subject"))["subject"]], None
             case "GET", ["subjects", subject, "versions", version]:
                 versions = self.subjects.get(subject, [])
                 at = len(versions) if version == "latest" else int(version)
@@ -68,10 +77,18 @@ class StandInRegistry:
                 return _same(self.subjects.get(subject, []), body), 40403
         return None, 404
 
+    def _by_id(self, number, subject):
+        """As Confluent's: outside the default context, an id is found only with its subject."""
+        found = [x for versions in self.subjects.values() for x in versions if x["id"] == number]
+        named = [x for x in found if x["subject"].rpartition(":")[2] == subject]
+        return next(iter(named or [x for x in found if not x["context"]]), None)
+
     def _register(self, subject, body):
-        if not (schema := _same(self.schemas, body)):
-            number = len(self.schemas) + 1
-            schema = body | {"id": number, "guid": str(uuid.UUID(int=number))}
+        context = subject.rpartition(":")[0]
+        in_context = [each for each in self.schemas if each["context"] == context]
+        if not (schema := _same(in_context, body)):
+            guid = str(uuid.UUID(int=len(self.schemas) + 1))
+            schema = body | {"id": len(in_context) + 1, "guid": guid, "context": context}
             self.schemas.append(schema)
         versions = self.subjects.setdefault(subject, [])
         if not _same(versions, body):

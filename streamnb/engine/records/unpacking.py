@@ -2,11 +2,17 @@
 
 import codecs
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.debezium.columns import (
+    from_extended_json,
+    with_decimals,
+    with_variable_decimals,
+)
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import HEADER, KEY
 from streamnb.engine.records.values import (
@@ -27,11 +33,15 @@ _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 Read = Callable[[bytes], Any]
 
 
+class ReadFramed(Protocol):
+    def __call__(self, data: bytes, subject: str | None = None) -> Any:
+        """`data` starts with its schema's id. It may raise `InputUnavailableError`."""
+
+
 class SchemaReaders(NamedTuple):
     """What the service layer makes of schemas. Each gives values such as JSON has."""
 
-    # Takes data that starts with its schema's id. It may raise `InputUnavailableError`.
-    framed: Read | None = None
+    framed: ReadFramed | None = None
     # For Protobuf with no registry.
     message: Read | None = None
     feedback: Read | None = None
@@ -51,7 +61,7 @@ class Unpacker:
         self._key_format = form.key_format
         if form.key_format == "string" and any(f"{KEY}." in each for each in expressions):
             self._key_format = "json"
-        self._may_have_json_key = form.envelope == "debezium"
+        self._has_rows = form.envelope == "debezium"
 
     def fields(self, record: Record, is_feedback: bool) -> dict[str, Any]:
         value = record.value or b""
@@ -60,7 +70,7 @@ class Unpacker:
         if self.has_schemas:
             readers = self._readers
             if readers.framed and (framed := _framed(value, record.headers, VALUE_SCHEMA_HEADER)):
-                return _as_object(readers.framed(framed))
+                return _as_object(readers.framed(framed, f"{record.topic}-value"))
             # No Protobuf message starts with a brace, so JSON can be told apart.
             if (bare := readers.feedback if is_feedback else readers.message) and value[:1] != b"{":
                 return _as_object(bare(value))
@@ -87,7 +97,7 @@ class Unpacker:
             raise _too_large()
         read = self._readers.framed
         if read and (framed := _framed(value, record.headers, VALUE_SCHEMA_HEADER)):
-            if not isinstance(text := read(framed), str):
+            if not isinstance(text := read(framed, f"{record.topic}-value"), str):
                 raise UnusableError("invalid_text", "its schema is no string; see --message-format")
             return text.encode()
         return value.removeprefix(codecs.BOM_UTF8)
@@ -108,6 +118,10 @@ class Unpacker:
                 return  # It matters only if the id is in the key, and is raised again then.
 
     def key(self, record: Record) -> Any:
+        key = self._key(record)
+        return row_key(key) if self._has_rows else key
+
+    def _key(self, record: Record) -> Any:
         if not (key := record.key):
             return None
         if self._key_format == "long":
@@ -121,9 +135,9 @@ class Unpacker:
             and key[:5] != bytes(5)
             and (framed := _framed(key, record.headers, KEY_SCHEMA_HEADER))
         ):
-            return read(framed)
+            return read(framed, f"{record.topic}-key")
         try:
-            if self._key_format == "json" or (self._may_have_json_key and key[:1] == b"{"):
+            if self._key_format == "json" or (self._has_rows and key[:1] == b"{"):
                 return without_schema(parse_json(key))
             return key.decode()
         except (UnusableError, UnicodeDecodeError):
@@ -164,7 +178,19 @@ def without_schema(value: Any) -> Any:
     is_wrapped = (
         type(value) is dict and "payload" in value and value.keys() <= {"schema", "payload"}
     )
-    return value["payload"] if is_wrapped else value
+    return with_decimals(value["payload"], value.get("schema")) if is_wrapped else value
+
+
+def row_key(key: Any) -> Any:
+    """The primary key that Debezium sends, with values such as its row has."""
+    if type(key := without_schema(key)) is not dict:
+        return key
+    # MongoDB's connector sends the document's _id as the text of its JSON.
+    if key.keys() == {"id"} and type(key["id"]) is str and key["id"][:1] in ('"', "{"):
+        with suppress(UnusableError):
+            named = from_extended_json(parse_json(key["id"].encode()))
+            return named if type(named) is dict else {"id": named}
+    return with_variable_decimals(key)
 
 
 def parse_json(data: bytes) -> Any:

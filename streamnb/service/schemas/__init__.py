@@ -8,6 +8,7 @@ from streamnb.errors import StreamnbError
 _PACKAGES = (
     "fastavro",
     "google.protobuf",
+    "grpc_tools",
     "confluent_kafka",
     "authlib",
     "cachetools",

@@ -1,13 +1,13 @@
 """Avro, read by fastavro's compiled reader with the schema that each record was written with.
 
 That reader has no limits of its own: a few bytes can claim a billion nulls, and deep nesting
-overflows the C stack. So it is given a rewritten schema, in which logical types of ours enforce
-the limits and turn bytes and decimals into values such as JSON has.
+overflows the C stack. So it is given a rewritten schema, in which a logical type of ours
+enforces the limits and turns bytes and decimals into values such as JSON has.
 """
 
 import struct
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from io import BytesIO
 from typing import Any
 
@@ -17,14 +17,15 @@ from fastavro.schema import SchemaParseException, UnknownType
 from fastavro.validation import ValidationError, validate
 
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.decimals import decimal_number
 from streamnb.engine.records.values import MAX_DEPTH, too_deep
-from streamnb.service.schemas.scalars import bytes_as_text, shortest_float
+from streamnb.service.schemas.scalars import Allowance, bytes_as_text, shortest_float
 
-_MAX_DECIMAL_BYTES = 64
-# List items that take no bytes, such as nulls, in one record.
-_MAX_EMPTY_ITEMS = 1_000
+_VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
 _DAMAGE = (EOFError, ValueError, IndexError, OverflowError, MemoryError, struct.error)
+
+Convert = Callable[[Any], Any]
 
 
 class AvroSchema:
@@ -37,14 +38,14 @@ class AvroSchema:
             # Registries hold schemas whose defaults or precisions are invalid, because Java's
             # parser lets them pass. Reading needs neither.
             parsed, self._named = _parsed(_without_extras([*references, schema]))
-        self._empty_items = [0]
+        self._allowance = Allowance()
         self._records: dict[tuple[str, int], Any] = {}
         # fastavro parses a schema again on every call unless it is a record that it has parsed.
         self._for_reading = self._in_record(self._guarded(parsed, 1))
         self._for_writing = self._in_record(parsed)
 
     def read(self, data: bytes) -> Any:
-        self._empty_items[0] = 0
+        self._allowance.renew()
         try:
             record: Any = fastavro.schemaless_reader(BytesIO(data), self._for_reading)
         except _DAMAGE as error:
@@ -69,44 +70,52 @@ class AvroSchema:
             "__named_schemas": self._named,
         }
 
-    def _guarded(self, schema: Any, depth: int, in_list: bool = False) -> Any:
+    def _guarded(self, schema: Any, depth: int, is_item: bool = False) -> Any:
         """The same encoding, with every name written out, as far down as the depth limit."""
         if isinstance(schema, list):
-            return [self._guarded(branch, depth, in_list) for branch in schema]
+            return [self._guarded(branch, depth, is_item) for branch in schema]
         if isinstance(schema, str):
             schema = {"type": schema} if schema in _PRIMITIVES else self._named[schema]
-        kind, logical = schema["type"], schema.get("logicalType")
+        kind = schema["type"]
         if kind in ("record", "error", "array", "map") and depth > MAX_DEPTH:
-            return {"type": "null", "logicalType": "streamnb.too_deep"}
+            return _then({"type": "null"}, _refuse_depth)
         if kind in ("record", "error"):
             return self._record(schema, depth)
-        if kind == "map":
-            return {"type": kind, "values": self._guarded(schema["values"], depth + 1)}
-        if kind == "array":
-            items = self._guarded(schema["items"], depth + 1, in_list=True)
-            if _is_empty(items):
-                items = {"type": "null", "logicalType": "streamnb.empty", "seen": self._empty_items}
-            return {"type": kind, "items": items}
-        if kind in ("bytes", "fixed"):
-            meaning = logical if logical in ("decimal", "uuid") else "bytes"
-            return schema | {"logicalType": f"streamnb.{meaning}"}
-        # A list of floats is an embedding: long, and never spelt out.
-        if kind == "float" and not in_list:
-            return {"type": kind, "logicalType": "streamnb.float"}
+        convert = _converter(schema)
+        if kind in ("array", "map"):
+            inside = "items" if kind == "array" else "values"
+            # A list of floats is an embedding: long, never spelt out, and quicker not counted.
+            if kind == "map" or schema[inside] not in ("float", "double"):
+                schema = schema | {inside: self._guarded(schema[inside], depth + 1, is_item=True)}
+        if is_item:
+            convert = self._counting(1, convert)
         # Dates and times stay the numbers that they are stored as.
-        return schema if kind == "enum" else kind
+        plain = {name: part for name, part in schema.items() if name != "logicalType"}
+        return _then(plain, convert) if convert else kind if kind in _PRIMITIVES else plain
 
     def _record(self, schema: Any, depth: int) -> Any:
         key = (schema["name"], depth)
         if key not in self._records:
-            fields = []
-            for field in schema["fields"]:
-                fields.append(
-                    {"name": field["name"], "type": self._guarded(field["type"], depth + 1)}
-                )
-            is_empty = all(_is_empty(field["type"]) for field in fields)
-            self._records[key] = {"type": "record", "fields": fields, "is_empty": is_empty}
+            fields = [
+                {"name": field["name"], "type": self._guarded(field["type"], depth + 1)}
+                for field in schema["fields"]
+            ]
+            convert = None
+            types = [(field["name"], field["type"]) for field in schema["fields"]]
+            if key[0] == _VARIABLE_DECIMAL and types == [("scale", "int"), ("value", "bytes")]:
+                fields, convert = schema["fields"], _variable_decimal
+            counted = self._counting(1 + len(fields), convert)
+            self._records[key] = _then({"type": "record", "fields": fields}, counted)
         return self._records[key]
+
+    def _counting(self, values: int, convert: Convert | None) -> Convert:
+        spend = self._allowance.spend
+
+        def counted(value: Any) -> Any:
+            spend(values)
+            return convert(value) if convert else value
+
+        return counted
 
 
 def _parsed(schemas: list[Any]) -> tuple[Any, dict[str, Any]]:
@@ -125,36 +134,28 @@ def _without_extras(schema: Any) -> Any:
     return list(map(_without_extras, schema)) if isinstance(schema, list) else schema
 
 
-def _is_empty(guarded: Any) -> bool:
-    if isinstance(guarded, dict):
-        return bool(guarded.get("is_empty") or guarded.get("size") == 0)
-    return bool(guarded == "null")
+def _converter(schema: Any) -> Convert | None:
+    if schema["type"] not in ("bytes", "fixed"):
+        return shortest_float if schema["type"] == "float" else None
+    if schema.get("logicalType") == "decimal":
+        return lambda data: decimal_number(data, schema.get("scale", 0))
+    if schema.get("logicalType") == "uuid":
+        return lambda data: str(uuid.UUID(bytes=data))
+    return bytes_as_text
 
 
-def _refuse_depth(*_: Any) -> None:
+def _variable_decimal(record: Any) -> Any:
+    return decimal_number(record["value"], record["scale"])
+
+
+def _refuse_depth(_: None) -> None:
     raise too_deep()
 
 
-def _count_empty(_: None, schema: Any, __: Any) -> None:
-    schema["seen"][0] += 1
-    if schema["seen"][0] > _MAX_EMPTY_ITEMS:
-        raise UnusableError("record_too_large", f"over {_MAX_EMPTY_ITEMS} list items of no size")
+def _then(schema: dict[str, Any], convert: Convert) -> dict[str, Any]:
+    """The reader gives each value of this schema to `convert`, and keeps what that returns."""
+    return schema | {"logicalType": "streamnb", "convert": convert}
 
 
-def _decimal(data: bytes, schema: Any, _: Any) -> int | float:
-    if len(data) > _MAX_DECIMAL_BYTES:
-        raise ValueError
-    unscaled, scale = int.from_bytes(data, signed=True), schema.get("scale", 0)
-    return float(f"{unscaled}e{-scale}") if scale else unscaled
-
-
-_OUR_TYPES: dict[str, Any] = {
-    "null-streamnb.too_deep": _refuse_depth,
-    "null-streamnb.empty": _count_empty,
-    "float-streamnb.float": lambda number, *_: shortest_float(number),
-}
-for _kind in ("bytes", "fixed"):
-    _OUR_TYPES[f"{_kind}-streamnb.bytes"] = lambda data, *_: bytes_as_text(data)
-    _OUR_TYPES[f"{_kind}-streamnb.uuid"] = lambda data, *_: str(uuid.UUID(bytes=data))
-    _OUR_TYPES[f"{_kind}-streamnb.decimal"] = _decimal
-LOGICAL_READERS.update(_OUR_TYPES)
+for _kind in (*_PRIMITIVES, "fixed", "enum", "array", "map", "record"):
+    LOGICAL_READERS[f"{_kind}-streamnb"] = lambda value, schema, _: schema["convert"](value)

@@ -1,6 +1,5 @@
 """Protobuf messages as objects, under the field names of their .proto file."""
 
-import importlib
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,11 +12,11 @@ from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.decimals import decimal_number
 from streamnb.errors import StreamnbError
-from streamnb.service.schemas.scalars import bytes_as_text, shortest_float
+from streamnb.service.schemas.protoc import ROOT, built_in
+from streamnb.service.schemas.scalars import Allowance, bytes_as_text, shortest_float
 
-# Registries and descriptor files may leave these imports out, because every client has them.
-_BUILT_IN = re.compile(r"((?:google/protobuf|google/type|confluent)(?:/\w+)+)\.proto")
 _OWN_JSON_FORM = re.compile(r"google\.protobuf\.(\w*Value|Struct|Timestamp|Duration|FieldMask)")
 
 Convert = Callable[[Any], Any]
@@ -29,9 +28,11 @@ class ProtobufType:
     def __init__(self, descriptor: Any) -> None:
         self._name = descriptor.full_name
         self._class = GetMessageClass(descriptor)
-        self._convert = _message_converter(descriptor, {})
+        self._allowance = Allowance()
+        self._convert = _Converters(self._allowance).of_message(descriptor)
 
     def read(self, data: bytes) -> Any:
+        self._allowance.renew()
         try:
             return self._convert(self._class.FromString(data))
         except (DecodeError, ValueError, json_format.Error):
@@ -48,13 +49,8 @@ class ProtobufType:
 class ProtobufFile:
     """A registered schema. Its data starts with the place of a message type in the file."""
 
-    def __init__(self, serialized: bytes, imports: Mapping[str, bytes]) -> None:
-        try:
-            files = {name: FileDescriptorProto.FromString(data) for name, data in imports.items()}
-            files[""] = FileDescriptorProto.FromString(serialized)
-        except DecodeError as error:
-            raise ValueError(str(error)) from None
-        self._file = files[""]
+    def __init__(self, files: Mapping[str, FileDescriptorProto]) -> None:
+        self._file = files[ROOT]
         self._pool = _pool(files)
         self._types: dict[tuple[int, ...], ProtobufType] = {}
         self._first = self._type((0,))
@@ -86,6 +82,8 @@ class ProtobufFile:
                 names.append(inside[index].name)
                 inside = inside[index].nested_type
             descriptor = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
+            if descriptor.GetOptions().map_entry:
+                raise ValueError("that is a map's entry")
             self._types[indexes] = ProtobufType(descriptor)
         return self._types[indexes]
 
@@ -112,21 +110,6 @@ def type_from_file(path: str, name: str) -> ProtobufType:
     return ProtobufType(pool.FindMessageTypeByName(found[0]))
 
 
-def is_built_in(name: str) -> bool:
-    return _built_in(name) is not None
-
-
-def _built_in(name: str) -> FileDescriptorProto | None:
-    if not (match := _BUILT_IN.fullmatch(name)):
-        return None
-    package = "confluent_kafka.schema_registry." if name.startswith("confluent") else ""
-    try:
-        module = importlib.import_module(f"{package}{match[1].replace('/', '.')}_pb2")
-    except ImportError:
-        return None
-    return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
-
-
 def _pool(files: Mapping[str, FileDescriptorProto]) -> Any:
     """A pool of its own, because two versions of a schema use the same names."""
     pool: Any = DescriptorPool()
@@ -136,11 +119,11 @@ def _pool(files: Mapping[str, FileDescriptorProto]) -> Any:
         if name in added:
             return
         added.add(name)
-        if (file := files[name] if name in files else _built_in(name)) is None:
+        if (file := files[name] if name in files else built_in(name)) is None:
             raise ValueError(f"its import {name} is missing")
         for imported in file.dependency:
             add(imported)
-        file.name = name or "registered schema"
+        file.name = name
         try:
             pool.Add(file)
         except TypeError as error:
@@ -171,57 +154,68 @@ def _zigzag(data: bytes, at: int) -> tuple[int, int]:
     raise ValueError
 
 
-def _message_converter(descriptor: Any, made: dict[str, Convert]) -> Convert:
-    """Unlike Protobuf's JSON form, this keeps 64-bit numbers as numbers and is quick."""
-    if _OWN_JSON_FORM.fullmatch(descriptor.full_name):
-        return json_format.MessageToDict
-    if descriptor.full_name in made:
-        return made[descriptor.full_name]
-    plan: list[tuple[str, bool, Convert | None]] = []
+class _Converters:
+    """Unlike Protobuf's JSON form, these keep 64-bit numbers as numbers and are quick."""
 
-    def convert(message: Any) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for name, may_be_unset, convert_value in plan:
-            if may_be_unset and not message.HasField(name):
-                fields[name] = None
-            else:
-                value = getattr(message, name)
-                fields[name] = convert_value(value) if convert_value else value
-        return fields
+    def __init__(self, allowance: Allowance) -> None:
+        self._spend = allowance.spend
+        self._made: dict[str, Convert] = {}
 
-    made[descriptor.full_name] = convert  # before its fields, which may be of this very type
-    plan += [
-        (field.name, field.has_presence, _field_converter(field, made))
-        for field in descriptor.fields
-    ]
-    return convert
+    def of_message(self, descriptor: Any) -> Convert:
+        if _OWN_JSON_FORM.fullmatch(descriptor.full_name):
+            return json_format.MessageToDict
+        if descriptor.full_name == "confluent.type.Decimal" or (
+            descriptor.name == "VariableScaleDecimal"  # Debezium's
+            and descriptor.fields_by_name.keys() == {"scale", "value"}
+        ):
+            return lambda message: decimal_number(message.value, message.scale)
+        if descriptor.full_name in self._made:
+            return self._made[descriptor.full_name]
+        plan: list[tuple[str, bool, Convert | None]] = []
 
+        def convert(message: Any) -> dict[str, Any]:
+            self._spend(1 + len(plan))
+            fields: dict[str, Any] = {}
+            for name, may_be_unset, convert_value in plan:
+                if may_be_unset and not message.HasField(name):
+                    fields[name] = None
+                else:
+                    value = getattr(message, name)
+                    fields[name] = convert_value(value) if convert_value else value
+            return fields
 
-def _field_converter(field: Any, made: dict[str, Convert]) -> Convert | None:
-    if field.message_type and field.message_type.GetOptions().map_entry:
-        value_of = _value_converter(field.message_type.fields_by_name["value"], made) or _same
-        return lambda entries: {str(key): value_of(entries[key]) for key in sorted(entries)}
-    each = _value_converter(field, made)
-    if not field.is_repeated:
-        return each
-    # A list of floats is an embedding: long, and never spelt out.
-    if each is None or each is shortest_float:
-        return list
-    return lambda items: list(map(each, items))
+        self._made[descriptor.full_name] = convert  # before its fields, which may be of this type
+        plan += [(x.name, x.has_presence, self._of_field(x)) for x in descriptor.fields]
+        return convert
 
+    def _of_field(self, field: Any) -> Convert | None:
+        is_map = field.message_type and field.message_type.GetOptions().map_entry
+        each = self._of_value(field.message_type.fields_by_name["value"] if is_map else field)
+        if not field.is_repeated:
+            return each
+        # A list of floats is an embedding: long, and never spelt out.
+        value_of = None if each is shortest_float and not is_map else each
 
-def _value_converter(field: Any, made: dict[str, Convert]) -> Convert | None:
-    if field.message_type:
-        return _message_converter(field.message_type, made)
-    if field.enum_type:
-        names = {value.number: value.name for value in reversed(field.enum_type.values)}
-        # By Protobuf's convention this is how an enum says that it was not set.
-        if names.get(0, "").endswith("UNSPECIFIED"):
-            names[0] = None
-        return lambda number: names.get(number, number)
-    if field.type == field.TYPE_BYTES:
-        return bytes_as_text
-    return shortest_float if field.type == field.TYPE_FLOAT else None
+        def convert(items: Any) -> Any:
+            self._spend(len(items))
+            if is_map:
+                return {str(key): (value_of or _same)(items[key]) for key in sorted(items)}
+            return list(map(value_of, items) if value_of else items)
+
+        return convert
+
+    def _of_value(self, field: Any) -> Convert | None:
+        if field.message_type:
+            return self.of_message(field.message_type)
+        if field.enum_type:
+            names = {value.number: value.name for value in reversed(field.enum_type.values)}
+            # By Protobuf's convention this is how an enum says that it was not set.
+            if names.get(0, "").endswith("UNSPECIFIED"):
+                names[0] = None
+            return lambda number: names.get(number, number)
+        if field.type == field.TYPE_BYTES:
+            return bytes_as_text
+        return shortest_float if field.type == field.TYPE_FLOAT else None
 
 
 def _same(value: Any) -> Any:

@@ -1,11 +1,11 @@
 """Schemas from a Schema Registry, each fetched and compiled once.
 
 What a failure means decides what is raised: `UnusableError` if the record is at fault,
-`InputUnavailableError` if waiting may help, and `StreamnbError` if a setting is wrong.
+`InputUnavailableError` if waiting may help, and `StreamnbError` if a setting is wrong. Registries
+answer oddly to odd requests, so the last two are believed only if a request fails that no record
+has a part in. One record can then neither stop a worker nor hold it for ever.
 """
 
-import base64
-import binascii
 import time
 import uuid
 from collections.abc import Callable
@@ -18,10 +18,12 @@ from streamnb.errors import InputUnavailableError, StreamnbError
 from streamnb.service.schemas import Schema
 from streamnb.service.schemas.avro import AvroSchema
 from streamnb.service.schemas.json_schema import JsonSchema
-from streamnb.service.schemas.protobuf import ProtobufFile, is_built_in
+from streamnb.service.schemas.protobuf import ProtobufFile
+from streamnb.service.schemas.protoc import compile_proto, is_built_in
 from streamnb.service.settings.records import RecordSettings
 from streamnb.transport.schema_registry import (
     TIMEOUT_SECONDS,
+    BusyError,
     NoSuchSchemaError,
     RegistryClient,
     RegistryConnection,
@@ -30,8 +32,12 @@ from streamnb.transport.schema_registry import (
 
 # An id that the registry does not know is asked about again after this long.
 _UNKNOWN_FOR_SECONDS = 300.0
+# A schema that a working registry fails to give for this long is taken as unknown.
+_PATIENCE_SECONDS = 30.0
 _MAX_REMEMBERED = 20_000
 _FRAME_SIZES = {b"\0": 5, b"\1": 17}  # the first byte, then an id or a GUID
+
+_Key = tuple[bytes, str | None]  # what a record starts with, and its subject
 
 
 class Registry:
@@ -50,15 +56,16 @@ class Registry:
             )
         )
         self._clock = clock
-        self._readers: dict[bytes, Callable[[bytes], Any]] = {}
-        self._unknown: dict[bytes, tuple[float, str]] = {}  # until when, and why
+        self._readers: dict[_Key, Callable[[bytes], Any]] = {}
+        self._unknown: dict[_Key, tuple[float, str]] = {}  # until when, and why
+        self._failing_since: dict[_Key, float] = {}
         self._seconds_on_unknown = 0.0
 
-    def read(self, data: bytes) -> Any:
+    def read(self, data: bytes, subject: str | None = None) -> Any:
         """Decode a key or a value that starts with its schema's id."""
         size = _FRAME_SIZES.get(data[:1], 0)
-        frame = data[:size]
-        return (self._readers.get(frame) or self._fetch_reader(frame, size))(data[size:])
+        key = data[:size], subject
+        return (self._readers.get(key) or self._fetch_reader(key, size))(data[size:])
 
     def latest(self, subject: str) -> tuple[bytes, Schema] | None:
         """The subject's newest schema, with what its records start with, if it has any."""
@@ -77,11 +84,12 @@ class Registry:
     def close(self) -> None:
         self._client.close()
 
-    def _fetch_reader(self, frame: bytes, size: int) -> Callable[[bytes], Any]:
+    def _fetch_reader(self, key: _Key, size: int) -> Callable[[bytes], Any]:
+        frame, subject = key
         if not size or len(frame) < size:
             raise UnusableError("invalid_encoding", "its schema's id is cut short or malformed")
         started = self._clock()
-        until, detail = self._unknown.get(frame, (started, ""))
+        until, detail = self._unknown.get(key, (started, ""))
         if started < until:
             raise UnusableError("unknown_schema", detail)
         # Records of junk may each name another id. A turn must not spend long on asking.
@@ -90,18 +98,35 @@ class Registry:
             raise InputUnavailableError(f"many records name schemas that {self._client.name} lacks")
         schema_id = int.from_bytes(frame[1:]) if size == 5 else uuid.UUID(bytes=frame[1:])
         try:
-            self._readers[frame] = self._compile(self._client.by_id(schema_id)).read
+            if isinstance(schema_id, int):
+                schema = self._client.by_id(schema_id, subject)
+            else:
+                schema = self._client.by_guid(schema_id)
+            self._readers[key] = self._compile(schema).read
         except NoSuchSchemaError:
             detail = f"schema {schema_id} is not in the registry; see --schema-registry-url"
         except (ValueError, RecursionError) as error:
             detail = f"schema {schema_id} cannot be used: {str(error)[:200]}"
+        except StreamnbError as error:
+            self._raise_unless_the_schemas_fault(key, error)
+            detail = f"schema {schema_id} cannot be had: {error}"
         else:
-            return self._readers[frame]
+            return self._readers[key]
         if len(self._unknown) >= _MAX_REMEMBERED:
             del self._unknown[next(iter(self._unknown))]
-        self._unknown[frame] = (started + _UNKNOWN_FOR_SECONDS, detail)
+        self._unknown[key] = (started + _UNKNOWN_FOR_SECONDS, detail)
         self._seconds_on_unknown += self._clock() - started
         raise UnusableError("unknown_schema", detail)
+
+    def _raise_unless_the_schemas_fault(self, key: _Key, error: StreamnbError) -> None:
+        # The wait starts again after any outage, so that an outage never makes a dead letter.
+        since = self._failing_since.pop(key, self._clock())
+        if isinstance(error, BusyError):
+            raise error
+        self._client.check()
+        if isinstance(error, InputUnavailableError) and self._clock() < since + _PATIENCE_SECONDS:
+            self._failing_since[key] = since
+            raise error
 
     def _compile(self, schema: SchemaText) -> Schema:
         """Raises `ValueError` for a schema that cannot be used."""
@@ -113,8 +138,7 @@ class Registry:
         if schema.kind == "JSON":
             return JsonSchema(schema.text, references)
         if schema.kind == "PROTOBUF":
-            imports = {name: self._descriptor(text) for name, text in references.items()}
-            return ProtobufFile(self._descriptor(schema.text), imports)
+            return ProtobufFile(compile_proto(schema.text, references))
         parsed = [msgspec.json.decode(text) for text in (*references.values(), schema.text)]
         return AvroSchema(parsed[-1], parsed[:-1])
 
@@ -126,15 +150,6 @@ class Registry:
                 inner = self._client.referred_to(reference)
                 self._fetch_references(inner, found, seen)
                 found[reference.name] = inner.text
-
-    def _descriptor(self, text: str) -> bytes:
-        try:
-            return base64.b64decode(text.encode(), validate=True)
-        except binascii.Error:
-            raise StreamnbError(
-                f"{self._client.name} gives Protobuf schemas only as text; use a version that"
-                " supports format=serialized"
-            ) from None
 
 
 def _frame(schema_id: int) -> bytes:

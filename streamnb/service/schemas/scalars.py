@@ -1,9 +1,28 @@
-"""Values that Avro and Protobuf have and JSON does not, as a JSON producer would write them."""
+"""What Avro and Protobuf share: values that JSON lacks, and a limit on how many are read."""
 
 import base64
 import struct
 
+from streamnb.engine.records.dead_letters import UnusableError
+
+MAX_VALUES = 200_000
+
 _FLOAT = struct.Struct("f")
+
+
+class Allowance:
+    """Counts a record's values. One may take no bytes at all, and yet take memory to read."""
+
+    left = MAX_VALUES
+
+    def renew(self) -> None:
+        self.left = MAX_VALUES
+
+    def spend(self, values: int) -> None:
+        self.left -= values
+        if self.left < 0:
+            detail = f"over {MAX_VALUES} fields and list items in all; split the record"
+            raise UnusableError("record_too_large", detail)
 
 
 def bytes_as_text(data: bytes) -> str:
