@@ -79,7 +79,7 @@ class Postgres:
 class Connect:
     """Streams every table's changes to PREFIX.public.TABLE, with Connect's default converters."""
 
-    def __init__(self, folder, bootstrap_servers, postgres, prefix):
+    def __init__(self, folder, bootstrap_servers, postgres, prefix, options=None):
         worker = {
             "bootstrap.servers": bootstrap_servers,
             "key.converter": "org.apache.kafka.connect.json.JsonConverter",
@@ -100,7 +100,7 @@ class Connect:
             "topic.creation.default.partitions": 1,
             "topic.creation.default.replication.factor": 1,
             "poll.interval.ms": 50,
-        }
+        } | (options or {})
         files = [folder / "worker.properties", folder / "connector.properties"]
         for file, properties in zip(files, (worker, connector), strict=True):
             file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
