@@ -15,6 +15,7 @@ from streamnb.transport.base import Transport
 from streamnb.transport.clients import connect
 from streamnb.web.api.app import build_app
 from streamnb.web.live.backend import Backend
+from streamnb.web.protocol import DecliningUpgrades
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ def new_server(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         lifespan="off",
+        http=DecliningUpgrades,
         ws="none",
         interface="asgi3",
         access_log=False,

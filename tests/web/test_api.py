@@ -111,6 +111,25 @@ def test_answers_fit_the_openapi_description(site):
         jsonschema.validate(answer.json(), content["schema"] | description)
 
 
+def test_the_description_allows_the_records_that_the_routes_accept_and_no_others(site):
+    description = site.http.get("/openapi.json").json()
+    fields = {
+        "text": ["a", ["a", None, "b"], 7, [7]],
+        "id": ["described-1", 7.5, True, ["a"], "x" * 513],
+        "label": ["billing", ["billing"], None, ["a", "b"], "x" * 257],
+        "features": [None, {"a": 1, "b": ["c", True], "d": None}, [], {"a": {}}, {"a": [[]]}],
+    }
+    for path in ("/v1/predict", "/v1/feedback"):
+        body = description["paths"][path]["post"]["requestBody"]["content"]["application/json"]
+        validator = jsonschema.Draft202012Validator(body["schema"] | description)
+        for name, value in ((field, each) for field in fields for each in fields[field]):
+            record = {"id": "described-0", "text": "refund", "label": None, name: value}
+            answer = site.http.post(path, json=[record])
+            assert validator.is_valid([record]) == answer.is_success, (path, record)
+            if not answer.is_success:
+                jsonschema.validate(answer.json(), description["components"]["schemas"]["Error"])
+
+
 def test_the_manuals_metrics_are_those_exported(site):
     page = (Path(__file__).parents[2] / "docs/serve.md").read_text()
     scraped = site.http.get("/metrics").text

@@ -19,6 +19,7 @@ from streamnb.web.api.guard import Guard
 from streamnb.web.api.metrics import HttpMetrics, OpenPages
 from streamnb.web.api.openapi import openapi
 from streamnb.web.api.records import RecordRoutes
+from streamnb.web.api.uploads import Uploads
 from streamnb.web.api.views import ViewRoutes
 from streamnb.web.errors import ApiError
 from streamnb.web.live.backend import Backend
@@ -76,7 +77,7 @@ def build_app(backend: Backend, is_loopback: bool) -> ASGIApp:
     handlers = dict.fromkeys(_EXPECTED_ERRORS, _answer_error)
     app = Starlette(routes=[*api, *others], exception_handlers=handlers)
     app.router.redirect_slashes = False
-    guarded = Guard(app, backend.settings, is_loopback)
+    guarded = Uploads(Guard(app, backend.settings, is_loopback))
     return metrics.measuring(guarded, [route.path for route in api])
 
 

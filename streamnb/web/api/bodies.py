@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 from starlette.requests import Request
@@ -28,18 +28,29 @@ class _AnyObject(msgspec.Struct, gc=False):
 _count_objects = msgspec.json.Decoder(list[_AnyObject]).decode
 
 
+class Accepted(msgspec.Struct):
+    """Kafka has this many labels."""
+
+    accepted: int
+
+
+class Error(msgspec.Struct, omit_defaults=True):
+    error: str
+    detail: str
+    index: Annotated[int | None, msgspec.Meta(description="Of the item at fault.")] = None
+
+
 class Items(NamedTuple):
     values: list[bytes]
     is_list: bool
 
 
 async def read_body(request: Request) -> bytes:
-    """The guard has already refused a body that announced too great a length."""
+    """It may raise `ApiError`: see `Uploads`."""
+    # Not `request.body()`, which keeps each chunk as an object, and a chunk may be one byte.
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise body_too_large()
     return bytes(body)
 
 
@@ -84,8 +95,7 @@ def as_json(content: object, status: int = 200) -> Response:
 
 
 def error_response(error: ApiError) -> Response:
-    where = {} if error.index is None else {"index": error.index}
-    response = as_json({"error": error.reason, "detail": error.detail} | where, error.status)
+    response = as_json(Error(error.reason, error.detail, error.index), error.status)
     if error.status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     elif error.status == 503:

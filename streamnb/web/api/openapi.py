@@ -1,147 +1,138 @@
-"""The API's description, for /openapi.json. The page's own routes are not part of it."""
+"""The API's description, for /openapi.json. The page's own routes are not part of it.
+
+msgspec writes every schema from a type. The engine reads records by path and so has no type for
+them: theirs are here, and a test holds them to what the routes accept.
+"""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
-import msgspec
+from msgspec import Meta, Struct, json
 
+from streamnb.engine import predictor
 from streamnb.engine.quality.diagnosis import Diagnosis
 from streamnb.engine.records.values import MAX_ID_CHARACTERS, MAX_LABEL_CHARACTERS
-from streamnb.web.api.bodies import MAX_BODY_BYTES, MAX_ITEMS
+from streamnb.web.api.bodies import MAX_BODY_BYTES, MAX_ITEMS, Accepted, Error
 
-Schema = dict[str, Any]
-
-_REFERENCE = "#/components/schemas/{name}"
 _ERRORS = {
-    "400": "The JSON or the query is malformed.",
-    "401": "The token is missing or wrong.",
-    "403": "The request comes from another site, or lacks the labeller's header.",
-    "410": "The id was erased.",
-    "413": f"A body over {MAX_BODY_BYTES} bytes, a list over {MAX_ITEMS}, or too long a text.",
-    "422": "A record cannot be used. Nothing of its list is stored.",
-    "503": "Kafka does not answer, or the model is not loaded. Send the request again.",
+    400: "The JSON or the query is malformed.",
+    401: "The token is missing or wrong.",
+    403: "The request comes from another site, or lacks the labeller's header.",
+    413: f"A body over {MAX_BODY_BYTES} bytes, a list over {MAX_ITEMS}, or too long a text.",
+    503: "Kafka does not answer, the model is not loaded, or it is busy. Send the request again.",
+}
+_BODY_ERRORS = {
+    408: "The body came too slowly.",
+    410: "The id was erased.",
+    422: "A record cannot be used. Nothing of its list is stored.",
+}
+
+_Id = Annotated[str, Meta(max_length=MAX_ID_CHARACTERS)] | float | bool | None
+_Name = Annotated[str, Meta(max_length=MAX_LABEL_CHARACTERS)] | float | bool | None
+_Label = _Name | Annotated[list[_Name], Meta(max_length=1)]
+_Value = str | float | bool | None
+_Features = dict[str, _Value | list[_Value]] | None
+_Count = Annotated[int, Meta(ge=1, le=MAX_ITEMS)]
+
+
+class _Record(Struct, kw_only=True):
+    id: _Id = None
+    text: str | list[str | None] | None = None
+    features: _Features = None
+    source: _Name = None
+    author: Annotated[_Id, Meta(description="Read if --author-field is set.")] = None
+    vector: Annotated[
+        list[float] | str | None, Meta(description="Read if --vector-field is set.")
+    ] = None
+
+
+class Message(_Record):
+    label: _Label = None
+
+
+class Feedback(_Record):
+    label: _Label
+
+
+class Prediction(predictor.Prediction):
+    id: str | None  # type: ignore[assignment]  # a message that comes over HTTP may have none
+
+
+class ReviewItem(Prediction, kw_only=True):
+    text: str
+    time: Annotated[int, Meta(description="Milliseconds since the epoch.")]
+    marks: Annotated[list[tuple[int, int]], Meta(description="The deciding words, in code points.")]
+    features: _Features = None
+
+
+class _Route(NamedTuple):
+    summary: str
+    answer: Any
+    status: int = 200
+    body: Any = None
+    query: tuple[str, Any, object] | None = None  # its name, type and default
+
+
+def _one_or_list(kind: Any) -> Any:
+    return kind | Annotated[list[kind], Meta(max_length=MAX_ITEMS)]
+
+
+_ROUTES = {
+    "/v1/predict": _Route(
+        "Classify messages. One with an id can be labelled; one without leaves no trace.",
+        _one_or_list(Prediction),
+        body=_one_or_list(Message),
+    ),
+    "/v1/feedback": _Route(
+        "Give, correct or take back labels.", Accepted, 202, _one_or_list(Feedback)
+    ),
+    "/v1/review": _Route(
+        "The unlabelled messages that are most worth a person's time.",
+        list[ReviewItem],
+        query=("limit", _Count, 20),
+    ),
+    "/v1/model": _Route(
+        "What the model has learnt, as `streamnb inspect --json` gives it.",
+        dict[str, Any],
+        query=("words", _Count, 8),
+    ),
+    "/v1/diagnosis": _Route(
+        "What changed, as `streamnb diagnose --json` gives it.",
+        Diagnosis,
+        query=("since", Annotated[str, Meta(examples=["10m", "7d"])], "1h"),
+    ),
 }
 
 
-def openapi() -> Schema:
-    predictions = {"oneOf": [_named("Prediction"), _list_of("Prediction")]}
+def openapi() -> dict[str, Any]:
+    components: dict[str, Any] = {}
+
+    def schema(kind: Any) -> dict[str, Any]:
+        [found], named = json.schema_components([kind], ref_template="#/components/schemas/{name}")
+        components.update(named)
+        return found
+
+    def content(kind: Any, **others: object) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": schema(kind)}}, **others}
+
+    paths = {}
+    for path, route in _ROUTES.items():
+        errors = _ERRORS | (_BODY_ERRORS if route.body else {})
+        answers = {str(route.status): content(route.answer, description=route.summary)}
+        answers |= {str(status): content(Error, description=why) for status, why in errors.items()}
+        operation: dict[str, Any] = {"summary": route.summary, "responses": answers}
+        if route.body:
+            operation["requestBody"] = content(route.body, required=True)
+        if route.query:
+            name, kind, default = route.query
+            described = schema(kind) | {"default": default}
+            operation["parameters"] = [{"name": name, "in": "query", "schema": described}]
+        paths[path] = {"post" if route.body else "get": operation}
+    schemes = {"token": {"type": "http", "scheme": "bearer"}}
     return {
         "openapi": "3.1.0",
         "info": {"title": "streamnb", "version": version("streamnb")},
         "security": [{"token": []}, {}],
-        "paths": {
-            "/v1/predict": _post(
-                "Classify messages. One with an id can be labelled; one without leaves no trace.",
-                "Message",
-                {"200": _answer("The prediction, or a list in the same order.", predictions)},
-            ),
-            "/v1/feedback": _post(
-                "Give, correct or take back labels.",
-                "Feedback",
-                {"202": _answer("Kafka has them.", _object(accepted=_of("integer")))},
-            ),
-            "/v1/review": _get(
-                "The unlabelled messages that are most worth a person's time.",
-                _list_of("ReviewItem"),
-                limit=_of("integer", minimum=1, maximum=MAX_ITEMS, default=20),
-            ),
-            "/v1/model": _get(
-                "What the model has learnt, as `streamnb inspect --json` gives it.",
-                _of("object"),
-                words=_of("integer", minimum=1, maximum=1_000, default=8),
-            ),
-            "/v1/diagnosis": _get(
-                "What changed, as `streamnb diagnose --json` gives it.",
-                _named("Diagnosis"),
-                since=_of("string", default="1h", examples=["10m", "7d"]),
-            ),
-        },
-        "components": {
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": _schemas(),
-        },
+        "paths": paths,
+        "components": {"securitySchemes": schemes, "schemas": components},
     }
-
-
-def _schemas() -> dict[str, Schema]:
-    id = _of(["string", "number", "null"], maxLength=MAX_ID_CHARACTERS)
-    name = _of(["string", "number", "null"], maxLength=MAX_LABEL_CHARACTERS)
-    value = _of(["string", "number", "boolean", "array", "null"])
-    content = {
-        "text": _of("string"),
-        "features": _of("object", additionalProperties=value),
-        "author": _of("string", description="Read if --author-field is set."),
-        "vector": _of("array", items=_of("number"), description="Read if --vector-field is set."),
-    }
-    evidence = _object(feature=_of("string"), weight=_of("number"))
-    prediction = _object(
-        id=_of(["string", "null"]),
-        label=_of(["string", "null"]),
-        confidence=_of("number"),
-        probabilities=_of("object", additionalProperties=_of("number")),
-        model_version=_of("integer"),
-        uncertain=_of("boolean"),
-        model=_of("string"),
-    )
-    prediction["properties"] |= {
-        "audit": _of("boolean"),
-        "explanation": _of("array", items=evidence),
-    }
-    span = _of("array", items=_of("integer"), minItems=2, maxItems=2)
-    shown = _object(
-        text=_of("string"),
-        time=_of("integer", description="Milliseconds since the epoch."),
-        marks=_of("array", items=span, description="The deciding words, in code points."),
-    )
-    shown["properties"]["features"] = content["features"]
-    error = _object(error=_of("string"), detail=_of("string"))
-    error["properties"]["index"] = _of("integer", description="Of the item at fault, in a list.")
-    record = {"id": id, "label": name, "source": name, **content}
-    return {
-        "Message": _of("object", properties=record),
-        "Feedback": _of("object", properties=record, required=["label"]),
-        "Prediction": prediction,
-        "ReviewItem": {"allOf": [_named("Prediction"), shown]},
-        "Error": error,
-        **msgspec.json.schema_components([Diagnosis], ref_template=_REFERENCE)[1],
-    }
-
-
-def _post(summary: str, record: str, answers: dict[str, Schema]) -> Schema:
-    body = {"required": True, "content": _json({"oneOf": [_named(record), _list_of(record)]})}
-    return {"post": {"summary": summary, "requestBody": body, "responses": answers | _errors()}}
-
-
-def _get(summary: str, schema: Schema, **query: Schema) -> Schema:
-    parameters = [{"name": name, "in": "query", "schema": each} for name, each in query.items()]
-    answers = {"200": _answer(summary, schema)} | _errors("410", "422")
-    return {"get": {"summary": summary, "parameters": parameters, "responses": answers}}
-
-
-def _errors(*never: str) -> dict[str, Schema]:
-    possible = (status for status in _ERRORS if status not in never)
-    return {status: _answer(_ERRORS[status], _named("Error")) for status in possible}
-
-
-def _answer(description: str, schema: Schema) -> Schema:
-    return {"description": description, "content": _json(schema)}
-
-
-def _json(schema: Schema) -> Schema:
-    return {"application/json": {"schema": schema}}
-
-
-def _of(kind: str | list[str], **rules: Any) -> Schema:
-    return {"type": kind, **rules}
-
-
-def _object(**required: Schema) -> Schema:
-    return _of("object", properties=required, required=list(required))
-
-
-def _named(name: str) -> Schema:
-    return {"$ref": _REFERENCE.format(name=name)}
-
-
-def _list_of(name: str) -> Schema:
-    return _of("array", items=_named(name), maxItems=MAX_ITEMS)

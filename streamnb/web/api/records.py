@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from streamnb.engine.log.seen import Entry, ForwardedLabel
 from streamnb.engine.records.values import MAX_LABEL_CHARACTERS
-from streamnb.web.api.bodies import SMALL_BODY_BYTES, Items, as_json, items_of, read_body
+from streamnb.web.api.bodies import SMALL_BODY_BYTES, Accepted, Items, as_json, items_of, read_body
 from streamnb.web.errors import ApiError
 from streamnb.web.intake import Intake, Predicted
 from streamnb.web.live.backend import Backend
@@ -80,7 +80,7 @@ class RecordRoutes:
         if labels:
             await self._backend.store(list[Entry](labels), state.spec.format)
             await run_in_threadpool(self._backend.queue.note_answers, [x.label for x in labels])
-        return as_json({"accepted": len(labels)}, 202)
+        return as_json(Accepted(len(labels)), 202)
 
     def labeller(self, request: Request) -> str | None:
         """As the proxy names them, if --http-labeller-header is set."""
