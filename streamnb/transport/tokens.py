@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from http.client import HTTPException
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import quote_plus, urlencode
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -109,6 +109,26 @@ def _request_token(oauth: OAuth) -> Token:
     return Token(answer.access_token, asked_at + answer.expires_in)
 
 
+@functools.cache
+def _aws_credentials() -> Any:
+    """A provider that keeps credentials which renew themselves, and looks up any others afresh.
+
+    The signer alone would assume a role again for each token, under a new session name. Kafka
+    takes that for another user, and refuses to renew a connection's login.
+    """
+    from botocore import credentials, session  # type: ignore[import-untyped,unused-ignore]
+
+    class Provider(credentials.CredentialProvider):  # type: ignore[misc]
+        found: Any = None
+
+        def load(self) -> Any:
+            if not isinstance(self.found, credentials.RefreshableCredentials):
+                self.found = session.Session().get_credentials()
+            return self.found.get_frozen_credentials()
+
+    return Provider()
+
+
 def _sign_for_msk(region: str) -> Token:
     try:
         from aws_msk_iam_sasl_signer import MSKAuthTokenProvider  # type: ignore[import-untyped,unused-ignore]
@@ -119,8 +139,10 @@ def _sign_for_msk(region: str) -> Token:
             "`pip install '.[aws]'` in streamnb's source folder"
         ) from None
     try:
-        value, expires_ms = MSKAuthTokenProvider.generate_auth_token(region)
-    except (AttributeError, ValueError):  # the signer's errors when boto finds no credentials
+        value, expires_ms = MSKAuthTokenProvider.generate_auth_token_from_credentials_provider(
+            region, _aws_credentials()
+        )
+    except (AttributeError, ValueError):  # boto found no credentials
         # An instance's role can be out of reach for a moment, so a running worker should retry.
         raise TransientError(
             "cannot sign in to MSK: no AWS credentials were found; give this process a role, "

@@ -15,11 +15,14 @@ from streamnb.transport import tokens
 from streamnb.transport.base import Connection, GroupOffsets, OAuth
 from streamnb.transport.clients import connect
 from tests.contract.rig import CLIENTS, Rig, read, unkeyed, until, values
+from tests.transport.sts import Sts
 from tests.transport.token_endpoint import SECRET, TokenEndpoint, unsigned_token
 
 OAUTH = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "OAUTHBEARER"}
 IAM = OAUTH | {"sasl_mechanism": "AWS_MSK_IAM", "aws_region": "eu-west-1"}
-SIGNER = "aws_msk_iam_sasl_signer.MSKAuthTokenProvider.generate_auth_token"
+SIGNER = (
+    "aws_msk_iam_sasl_signer.MSKAuthTokenProvider.generate_auth_token_from_credentials_provider"
+)
 NOWHERE = "127.0.0.1:1"  # for logins that fail before any broker is called
 
 on_a_broker = pytest.mark.slow
@@ -37,6 +40,7 @@ def _made_up_aws_credentials(monkeypatch):
     monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
     tokens._source.cache_clear()
+    tokens._aws_credentials.cache_clear()
 
 
 @pytest.fixture
@@ -119,7 +123,7 @@ def test_a_token_that_the_broker_refuses_is_named(client, secure_addresses, endp
 @on_each_client
 def test_the_aws_signers_token_is_sent_as_oauthbearer(client, name, secure_addresses, monkeypatch):
     # Only MSK can verify a real signature, so the signer is made to give a token that ours takes.
-    monkeypatch.setattr(SIGNER, lambda region: (unsigned_token(900), (time.time() + 900) * 1000))
+    monkeypatch.setattr(SIGNER, lambda *_: (unsigned_token(900), (time.time() + 900) * 1000))
 
     with Rig(client, name, secure_addresses["OAUTH"], **IAM) as rig:
         Work(rig).turn()
@@ -132,6 +136,51 @@ def test_the_aws_token_is_signed_for_the_region_and_lasts_a_quarter_of_an_hour()
     key, _, region, service, _ = query["X-Amz-Credential"][0].split("/")
     assert (key, region, service) == ("MADEUPKEY", "eu-west-1", "kafka-cluster")
     assert token.expires - time.time() == pytest.approx(900, abs=60)
+
+
+def signing_key():
+    token = tokens._sign_for_msk("eu-west-1").value
+    query = parse_qs(urlsplit(base64.urlsafe_b64decode(token + "==").decode()).query)
+    return query["X-Amz-Credential"][0].split("/")[0]
+
+
+@pytest.fixture
+def aws_profile(monkeypatch, tmp_path):
+    """The made-up keys move to a file, as keys in the environment would come before any role."""
+    path = tmp_path / "credentials"
+
+    def write(key, more=""):
+        keys = f"aws_access_key_id={key}\naws_secret_access_key=made-up\n"
+        path.write_text(f"[keys]\n{keys}[default]\n{keys}{more}")
+
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(path))
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    return write
+
+
+@pytest.mark.parametrize("way", ["source_profile=keys", "web_identity_token_file={}"])
+def test_an_assumed_role_keeps_its_session_name_when_renewed(
+    way, aws_profile, monkeypatch, tmp_path
+):
+    (tmp_path / "token").write_text("made-up")
+    role = "role_arn=arn:aws:iam::123456789012:role/worker"
+    aws_profile("MADEUPKEY", f"{role}\n{way.format(tmp_path / 'token')}")
+    with closing(Sts()) as sts:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", sts.url)
+        monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        first, now = signing_key(), time.time
+        monkeypatch.setattr(time, "time", lambda: now() + 60)  # boto names a session by the time
+        second = signing_key()
+    assert first.startswith("ASSUMED") and second.startswith("ASSUMED") and first != second
+    assert len(set(sts.session_names)) == 1
+
+
+def test_aws_keys_that_are_replaced_in_their_file_are_taken_up(aws_profile):
+    for key in ("FIRSTKEY", "SECONDKEY"):
+        aws_profile(key)
+        assert signing_key() == key
 
 
 @pytest.mark.parametrize(
