@@ -44,6 +44,9 @@ services:
       context: .
       dockerfile: deploy/Dockerfile
       target: service
+      args:
+        # A sentence encoder to build in, taken from your shell or from .env.
+        ENCODER:
     restart: unless-stopped
     entrypoint: [python, /usr/local/lib/streamnb/replica.py, /var/lib/streamnb, streamnb]
     command: [run]
@@ -76,6 +79,8 @@ services:
       STREAMNB_METRICS_PORT: 8464
     ports:
       - 127.0.0.1:8464:8464
+    volumes:
+      - state:/var/lib/streamnb  # for the encoder that the workers downloaded
     depends_on:
       streamnb:
         condition: service_healthy
@@ -98,6 +103,10 @@ services:
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      # No account at all, and so none with Grafana's default password.
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/streamnb.json
     ports:
       - 127.0.0.1:3000:3000

@@ -22,12 +22,18 @@ FROM base AS service
 COPY pyproject.toml README.md LICENSE /src/
 COPY streamnb /src/streamnb
 ARG EXTRAS=fast,registry,aws
-RUN pip install "/src[$EXTRAS]"
+ARG ENCODER
+RUN pip install "/src[$EXTRAS${ENCODER:+,encoder}]"
 COPY deploy/replica.py /usr/local/lib/streamnb/replica.py
 USER 10001:10001
 WORKDIR /home/streamnb
 # Compiles the model into numba's cache, so that a new container is ready in seconds.
-RUN ["python", "-c", "from streamnb.model import rules, settings; [rules.warm_up(rule, vectors=True) for rule in range(1, settings.NEWEST_RULE + 1)]"]
+RUN ["python", "-c", "from streamnb.model.naive_bayes import warm_up; warm_up(vectors=True)"]
+# An encoder is part of the image, so every container has the same one and downloads nothing.
+RUN ["python", "-c", "import os; from streamnb.model.encoder_files import find_files; name = os.environ.get('ENCODER'); name and os.symlink(find_files(name, print).tokenizer.parent, 'encoder')"]
+ENV STREAMNB_ENCODER=${ENCODER:+/home/streamnb/encoder}
+# One that is named only when a container starts is downloaded to the volume, and so only once.
+ENV HF_HOME=/var/lib/streamnb/huggingface
 ENV STREAMNB_STATE_DIR=/var/lib/streamnb STREAMNB_METRICS_HOST=0.0.0.0 STREAMNB_METRICS_PORT=9464
 VOLUME /var/lib/streamnb
 EXPOSE 8464 9464

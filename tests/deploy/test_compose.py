@@ -91,6 +91,34 @@ def test_grafana_opens_on_the_provisioned_dashboard(services):
     assert Path(home).parent == Path(provider["options"]["path"])
 
 
+def test_grafana_has_no_account_with_a_default_password(services):
+    environment = services["grafana"]["environment"]
+    assert environment["GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION"] == "true"
+    assert environment["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
+
+
+def test_a_downloaded_encoder_is_kept_on_the_volume_that_all_containers_share(services):
+    cache = Path(re.search(r"^ENV HF_HOME=(\S+)", DOCKERFILE, re.M)[1])
+    for name in ("streamnb", "serve"):
+        [volume] = services[name]["volumes"]
+        assert (volume["source"], volume["target"]) == ("state", str(cache.parent))
+
+
+def test_the_build_step_puts_an_encoder_where_the_image_looks_for_it(tmp_path):
+    _, *arguments = json.loads(re.search(r"^RUN (\[.*find_files.*)", DOCKERFILE, re.M)[1])
+    named = re.search(r"STREAMNB_ENCODER=\$\{ENCODER:\+/home/streamnb/(\w+)\}", DOCKERFILE)[1]
+    repository, commit = tmp_path / "hub/models--ours--tiny", "a" * 40
+    (snapshot := repository / "snapshots" / commit).mkdir(parents=True)
+    for file in ("tokenizer.json", "model.onnx"):
+        (snapshot / file).touch()
+    for encoder in ("", f"ours/tiny@{commit}"):
+        given = {"ENCODER": encoder, "HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
+        subprocess.run(
+            [sys.executable, *arguments], env=os.environ | given, cwd=tmp_path, check=True
+        )
+        assert (tmp_path / named / "model.onnx").exists() == bool(encoder)
+
+
 def test_every_file_stage_and_setting_that_is_named_exists(services):
     for service in services.values():
         for volume in service.get("volumes", []):
