@@ -182,12 +182,14 @@ def test_protobuf_values_are_such_as_json_has(descriptor):
     }
 
 
-def test_protobuf_with_too_many_values_is_refused_and_the_next_record_is_read(descriptor):
+@pytest.mark.parametrize("count", [30_000, 4_000_000])
+def test_protobuf_with_too_many_values_is_refused_and_the_next_record_is_read(descriptor, count):
     reader = type_from_file(descriptor, "Everything")
     with pytest.raises(UnusableError) as refusal:
-        reader.read(b"\x3a\0" * 30_000)
+        reader.read(b"\x3a\0" * count)
     assert refusal.value.reason == "record_too_large"
-    assert len(reader.read(b"\x3a\0" * 3)["replies"]) == 3
+    long = Shop()["Everything"](share=0.5, kind="BUG", replies=[{"raw_text": b"a" * 500_000}] * 3)
+    assert len(reader.read(long.SerializeToString())["replies"]) == 3
 
 
 def test_deeply_nested_protobuf_is_refused(descriptor):

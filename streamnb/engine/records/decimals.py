@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 _MAX_BYTES = 64
-_MAX_SCALE = 1_000
+_MAX_SCALE = 150  # about as many digits as those bytes hold
 
 
 def decimal_number(unscaled: bytes, scale: int) -> int | float | str:

@@ -7,7 +7,7 @@ enforces the limits and turns bytes and decimals into values such as JSON has.
 
 import struct
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
@@ -19,13 +19,17 @@ from fastavro.validation import ValidationError, validate
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decimals import decimal_number
 from streamnb.engine.records.values import MAX_DEPTH, too_deep
-from streamnb.service.schemas.scalars import Allowance, bytes_as_text, shortest_float
+from streamnb.service.schemas.scalars import (
+    SLOW_VALUE,
+    Allowance,
+    Convert,
+    bytes_as_text,
+    shortest_float,
+)
 
 _VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
 _DAMAGE = (EOFError, ValueError, IndexError, OverflowError, MemoryError, struct.error)
-
-Convert = Callable[[Any], Any]
 
 
 class AvroSchema:
@@ -87,8 +91,10 @@ class AvroSchema:
             # A list of floats is an embedding: long, never spelt out, and quicker not counted.
             if kind == "map" or schema[inside] not in ("float", "double"):
                 schema = schema | {inside: self._guarded(schema[inside], depth + 1, is_item=True)}
-        if is_item:
-            convert = self._counting(1, convert)
+        if convert not in (None, bytes_as_text):
+            convert = self._allowance.counting(SLOW_VALUE, convert)
+        elif is_item:
+            convert = self._allowance.counting(1, convert)
         # Dates and times stay the numbers that they are stored as.
         plain = {name: part for name, part in schema.items() if name != "logicalType"}
         return _then(plain, convert) if convert else kind if kind in _PRIMITIVES else plain
@@ -103,19 +109,13 @@ class AvroSchema:
             convert = None
             types = [(field["name"], field["type"]) for field in schema["fields"]]
             if key[0] == _VARIABLE_DECIMAL and types == [("scale", "int"), ("value", "bytes")]:
-                fields, convert = schema["fields"], _variable_decimal
-            counted = self._counting(1 + len(fields), convert)
+                fields, convert = (
+                    schema["fields"],
+                    self._allowance.counting(SLOW_VALUE, _variable_decimal),
+                )
+            counted = self._allowance.counting(1 + len(fields), convert)
             self._records[key] = _then({"type": "record", "fields": fields}, counted)
         return self._records[key]
-
-    def _counting(self, values: int, convert: Convert | None) -> Convert:
-        spend = self._allowance.spend
-
-        def counted(value: Any) -> Any:
-            spend(values)
-            return convert(value) if convert else value
-
-        return counted
 
 
 def _parsed(schemas: list[Any]) -> tuple[Any, dict[str, Any]]:
@@ -157,5 +157,9 @@ def _then(schema: dict[str, Any], convert: Convert) -> dict[str, Any]:
     return schema | {"logicalType": "streamnb", "convert": convert}
 
 
+def _converted(value: Any, schema: Any, _: Any) -> Any:
+    return schema["convert"](value)
+
+
 for _kind in (*_PRIMITIVES, "fixed", "enum", "array", "map", "record"):
-    LOGICAL_READERS[f"{_kind}-streamnb"] = lambda value, schema, _: schema["convert"](value)
+    LOGICAL_READERS[f"{_kind}-streamnb"] = _converted

@@ -1,7 +1,7 @@
 """Protobuf messages as objects, under the field names of their .proto file."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,22 @@ from google.protobuf.message_factory import GetMessageClass
 
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decimals import decimal_number
+from streamnb.engine.records.values import MAX_DEPTH
 from streamnb.errors import StreamnbError
 from streamnb.service.schemas.protoc import ROOT, built_in
-from streamnb.service.schemas.scalars import Allowance, bytes_as_text, shortest_float
+from streamnb.service.schemas.scalars import (
+    MAX_VALUES,
+    SLOW_VALUE,
+    Allowance,
+    Convert,
+    bytes_as_text,
+    shortest_float,
+)
 
 _OWN_JSON_FORM = re.compile(r"google\.protobuf\.(\w*Value|Struct|Timestamp|Duration|FieldMask)")
 
-Convert = Callable[[Any], Any]
+# Wire types, which say how a field is encoded.
+_VARINT, _WITH_LENGTH, _FIXED_LENGTHS = 0, 2, {1: 8, 5: 4}
 
 
 class ProtobufType:
@@ -34,8 +43,10 @@ class ProtobufType:
     def read(self, data: bytes) -> Any:
         self._allowance.renew()
         try:
+            if len(data) > 2 * MAX_VALUES:  # a field takes two bytes at least
+                _check_field_count(data, self._class.DESCRIPTOR)
             return self._convert(self._class.FromString(data))
-        except (DecodeError, ValueError, json_format.Error):
+        except (DecodeError, IndexError, ValueError, json_format.Error):
             raise UnusableError("invalid_encoding", f"not a Protobuf {self._name[:200]}") from None
 
     def write(self, value: Any) -> bytes:
@@ -61,7 +72,7 @@ class ProtobufFile:
         try:
             count, at = _zigzag(data, 0)
             indexes = []
-            for _ in range(count):
+            for _ in range(min(count, MAX_DEPTH)):
                 index, at = _zigzag(data, at)
                 indexes.append(index)
             message_type = self._type(tuple(indexes))
@@ -142,33 +153,60 @@ def _type_names(prefix: str, messages: Any) -> list[str]:
     return names
 
 
-def _zigzag(data: bytes, at: int) -> tuple[int, int]:
-    """A number that is not negative, and the place after it."""
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """A number, and the place after it."""
     number = 0
-    for length, byte in enumerate(data[at : at + 5]):
-        number |= (byte & 0x7F) << 7 * length
-        if byte < 0x80 and not number & 1:
-            return number >> 1, at + length + 1
-        if byte < 0x80:
-            break
+    for length in range(10):
+        number |= (data[at + length] & 0x7F) << 7 * length
+        if data[at + length] < 0x80:
+            return number, at + length + 1
     raise ValueError
+
+
+def _zigzag(data: bytes, at: int) -> tuple[int, int]:
+    """As `_varint`, for a signed number that must not be negative."""
+    number, at = _varint(data, at)
+    if number & 1:
+        raise ValueError
+    return number >> 1, at
+
+
+def _check_field_count(data: bytes, descriptor: Any) -> None:
+    """Before it is parsed, as the parser takes tens of bytes for an empty message of two."""
+    allowance, messages = Allowance(), [(0, len(data), descriptor)]
+    while messages:
+        at, end, descriptor = messages.pop()
+        while at < end:
+            allowance.spend(1)
+            tag, at = _varint(data, at)
+            field_number, wire_type = divmod(tag, 8)
+            if wire_type == _VARINT:
+                _, at = _varint(data, at)
+            elif wire_type == _WITH_LENGTH:
+                length, at = _varint(data, at)
+                field = descriptor.fields_by_number.get(field_number % 2**29)
+                if field and field.message_type:
+                    messages.append((at, at + length, field.message_type))
+                at += length
+            else:
+                at += _FIXED_LENGTHS.get(wire_type, 0)
 
 
 class _Converters:
     """Unlike Protobuf's JSON form, these keep 64-bit numbers as numbers and are quick."""
 
     def __init__(self, allowance: Allowance) -> None:
-        self._spend = allowance.spend
+        self._allowance, self._spend = allowance, allowance.spend
         self._made: dict[str, Convert] = {}
 
     def of_message(self, descriptor: Any) -> Convert:
         if _OWN_JSON_FORM.fullmatch(descriptor.full_name):
-            return json_format.MessageToDict
+            return self._slow(json_format.MessageToDict)
         if descriptor.full_name == "confluent.type.Decimal" or (
             descriptor.name == "VariableScaleDecimal"  # Debezium's
             and descriptor.fields_by_name.keys() == {"scale", "value"}
         ):
-            return lambda message: decimal_number(message.value, message.scale)
+            return self._slow(lambda message: decimal_number(message.value, message.scale))
         if descriptor.full_name in self._made:
             return self._made[descriptor.full_name]
         plan: list[tuple[str, bool, Convert | None]] = []
@@ -194,7 +232,7 @@ class _Converters:
         if not field.is_repeated:
             return each
         # A list of floats is an embedding: long, and never spelt out.
-        value_of = None if each is shortest_float and not is_map else each
+        value_of = None if field.type == field.TYPE_FLOAT else each
 
         def convert(items: Any) -> Any:
             self._spend(len(items))
@@ -215,7 +253,10 @@ class _Converters:
             return lambda number: names.get(number, number)
         if field.type == field.TYPE_BYTES:
             return bytes_as_text
-        return shortest_float if field.type == field.TYPE_FLOAT else None
+        return self._slow(shortest_float) if field.type == field.TYPE_FLOAT else None
+
+    def _slow(self, convert: Convert) -> Convert:
+        return self._allowance.counting(SLOW_VALUE, convert)
 
 
 def _same(value: Any) -> Any:

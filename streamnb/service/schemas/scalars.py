@@ -2,12 +2,17 @@
 
 import base64
 import struct
+from collections.abc import Callable
+from typing import Any
 
 from streamnb.engine.records.dead_letters import UnusableError
 
-MAX_VALUES = 200_000
+MAX_VALUES = 100_000
+SLOW_VALUE = 5  # what a decimal or a 32-bit float counts as, for the time that it takes to spell
 
 _FLOAT = struct.Struct("f")
+
+Convert = Callable[[Any], Any]
 
 
 class Allowance:
@@ -23,6 +28,13 @@ class Allowance:
         if self.left < 0:
             detail = f"over {MAX_VALUES} fields and list items in all; split the record"
             raise UnusableError("record_too_large", detail)
+
+    def counting(self, values: int, convert: Convert | None) -> Convert:
+        def counted(value: Any) -> Any:
+            self.spend(values)
+            return convert(value) if convert else value
+
+        return counted
 
 
 def bytes_as_text(data: bytes) -> str:

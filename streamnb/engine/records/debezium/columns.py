@@ -31,7 +31,7 @@ def has_unavailable_part(value: object) -> bool:
 def with_decimals(value: Any, schema: Any) -> Any:
     """Kafka Connect's JSON has a decimal in base64, and only its schema says so."""
     with _refusing("a decimal does not fit the schema that came with it"):
-        return _by_schema(value, schema) if schema else value
+        return read(value) if schema and (read := _decimal_reader(schema)) else value
 
 
 def with_variable_decimals(row: dict[str, Any]) -> dict[str, Any]:
@@ -46,15 +46,20 @@ def from_extended_json(value: Any) -> Any:
         return _unwrapped(value)
 
 
-def _by_schema(value: Any, schema: Any) -> Any:
-    if type(value) is str and schema.get("name") == _DECIMAL and value not in UNAVAILABLE:
-        return _decimal(value, int(schema["parameters"]["scale"]))
-    if type(value) is list and "items" in schema:
-        return [_by_schema(item, schema["items"]) for item in value]
-    if type(value) is dict and "fields" in schema:
-        inner = {field["field"]: field for field in schema["fields"]}
-        return {name: _by_schema(each, inner.get(name, {})) for name, each in value.items()}
-    return value
+def _decimal_reader(schema: Any) -> Callable[[Any], Any] | None:
+    """None if the schema has no decimal in it, as most have not."""
+    if schema.get("name") == _DECIMAL:
+        scale = int(schema["parameters"]["scale"])
+        return lambda x: _decimal(x, scale) if type(x) is str and x not in UNAVAILABLE else x
+    if "items" in schema and (read_item := _decimal_reader(schema["items"])):
+        return lambda items: items and list(map(read_item, items))
+    fields = schema.get("fields", ())
+    readers = {field["field"]: read for field in fields if (read := _decimal_reader(field))}
+
+    def read_row(row: Any) -> Any:
+        return row and row | {name: readers[name](row[name]) for name in row if name in readers}
+
+    return read_row if readers else None
 
 
 def _variable_decimal(value: Any) -> Any:

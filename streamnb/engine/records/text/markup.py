@@ -6,6 +6,7 @@ copies unclosed formatting tags into every later paragraph, so that 30 KB can ta
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from lxml import etree
 from lxml.html import defs
@@ -31,7 +32,8 @@ def visible_text(html: str, budget: Budget, *, marks_quotes: bool = False) -> st
     html = _INLINE_DATA.sub("", html)
     budget.spend(len(html), "characters")
     budget.spend(html.count("<"), "tags")
-    parser = etree.HTMLParser(target=_Reader(marks_quotes), huge_tree=True)
+    reader: Any = _Reader(marks_quotes)  # lxml's types ask for methods that it does not need
+    parser = etree.HTMLParser(target=reader, huge_tree=True)
     # The parser would make a call for each of these characters.
     html = html.replace("\r", "\n").replace("\0", "")
     parser.feed(_END_OF_LINE.sub("<br></", html))
