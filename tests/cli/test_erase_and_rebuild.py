@@ -1,12 +1,12 @@
 """`erase` and `rebuild --encoder`, beside simulated workers."""
 
+import io
 import re
-import time
-from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
-from streamnb.cli.times import parse_time
+from streamnb.cli.commands.history import erase
 from streamnb.engine.log.seen import Erasure
 from tests.support.simulation.fixtures import new_world  # noqa: F401
 from tests.support.simulation.inspection import lessons_of, places_with
@@ -44,24 +44,34 @@ def test_a_dry_run_shows_what_matches_and_erases_nothing(start):
     assert "theirs" in world.labels()
 
 
-def test_erase_says_what_remains_and_until_when(start):
-    world, run = start(feedback_window=timedelta(days=2))
+def test_erase_says_what_may_remain(start):
+    world, run = start()
     result = run("erase", "--containing", PERSON)
-    assert result.status == 0 and places_with(world, PERSON) == {"seen"}
-    until = parse_time(re.search(r"streamnb\.seen, until (\S+),", result.out)[1])
-    assert until / 1000 == pytest.approx(time.time() + 2 * 86_400, abs=600)
-    for place in ("dead letters", "your own topics", "segment files", "is down", "backups"):
+    assert result.status == 0 and places_with(world, PERSON) == set()
+    for place in ("dead-letter topics", "segment files", "is down", "backups"):
         assert place in result.out
     assert "No message matches" in run("erase", "--containing", PERSON).out
 
 
-def test_erase_gives_no_date_if_the_seen_topic_may_never_be_trimmed(start):
+def test_erase_counts_what_it_leaves_inside_longer_words(start):
+    _, run = start()
+    shown = run("erase", "--containing", "w1", "--dry-run").out
+    assert "Not counting 10 messages" in shown and "Would erase 1 labelled" in shown
+    assert "erase 11 labelled" in run("erase", "--containing", "w1", "--inside-words", "--dry-run").out
+
+
+@pytest.mark.parametrize(("typed", "flags"), [("n", []), ("y", []), ("", ["--yes"])])
+def test_on_a_terminal_erase_asks_first(start, monkeypatch, typed, flags):
     world, run = start()
-    world.cluster.deny("trim", world.topics.seen)
-    assert "the ACL for Delete on streamnb.seen" in run("erase", "--id", "theirs").out
+    terminal = SimpleNamespace(isatty=lambda: True)
+    monkeypatch.setattr(erase, "sys", SimpleNamespace(stdin=terminal, stdout=terminal))
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{typed}\n"))
+    result = run("erase", "--id", "theirs", *flags)
+    assert ("Erase 1 labelled message and 0 with no label, for good?" in result.out) == (not flags)
+    assert ("theirs" in world.labels()) == (typed == "n") == (result.status == 1)
 
 
-@pytest.mark.parametrize("topic", ["streamnb.lessons", "streamnb.snapshots"])
+@pytest.mark.parametrize("topic", ["streamnb.lessons", "streamnb.seen", "streamnb.snapshots"])
 def test_erase_without_the_right_to_delete_names_the_acl(start, topic):
     world, run = start()
     world.cluster.deny("trim", topic)
@@ -98,4 +108,4 @@ def test_erase_finishes_one_that_was_cut_short_although_nothing_matches(start):
 
     assert "No message matches" in run("erase", "--containing", PERSON).out
 
-    assert places_with(world, PERSON) == {"seen"}
+    assert places_with(world, PERSON) == set()

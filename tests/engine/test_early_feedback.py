@@ -3,6 +3,7 @@
 import pytest
 
 from streamnb.engine.log.spec import Retraction
+from streamnb.engine.records.examples import Example
 
 MESSAGE = {"id": "1", "subject": "Refund", "body": "charged twice", "plan": "free"}
 FIELDS = {"text_field": ("subject", "body"), "feature_field": ("plan",)}
@@ -25,11 +26,34 @@ def test_it_is_learnt_at_once_and_again_with_its_message(new_world, own, carried
     assert world.learner.examples == {"billing": 1}
 
 
-def test_a_text_that_differs_is_kept_and_nothing_is_logged_again(world):
-    world.feedback("1", "billing", text="an edited text")
-    world.message("1", "the first text")
+@pytest.mark.parametrize("is_early", [True, False], ids=["before its message", "after"])
+@pytest.mark.parametrize("carried", [None, "spam"])
+def test_a_remark_in_feedback_is_not_learnt_in_place_of_the_message(world, is_early, carried):
+    steps = [
+        lambda: world.message("m1", "cheap pills", carried),
+        lambda: world.feedback("m1", "ham", text="this is not spam!"),
+    ]
+    for step in reversed(steps) if is_early else steps:
+        step()
+        world.run()
+    assert (world.standings()["m1"].text, world.labels()) == ("cheap pills", {"m1": "ham"})
+    world.feedback("m1", "spam", text="sorry, it is")
     world.run()
-    assert world.standings()["1"].text == "an edited text" and len(world.log()) == 2
+    assert (world.standings()["m1"].text, world.labels()) == ("cheap pills", {"m1": "spam"})
+
+
+def test_nor_in_place_of_a_trained_row(world):
+    world.train([Example("row", "cheap pills", label="spam")])
+    world.feedback("row", "ham", text="this is not spam!")
+    world.run()
+    assert (world.standings()["row"].text, world.labels()) == ("cheap pills", {"row": "ham"})
+
+
+def test_a_copy_of_the_text_is_not_logged_again(world):
+    world.feedback("1", "billing", text="the text")
+    world.message("1", "the text")
+    world.run()
+    assert len(world.log()) == 2
 
 
 def test_a_retracted_label_does_not_come_back_with_its_message(new_world):

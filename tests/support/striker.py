@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from streamnb.cli.main import main
-from streamnb.service.leader import rewrite
+from streamnb.service.leader.rewriting import base
 from streamnb.service.state import snapshots
 from streamnb.transport import clients
 from tests.contract.interruption import before_commit
@@ -23,6 +23,7 @@ MOMENTS = [
     ("end-marker", "during"),
     ("end-marker", "after"),
     ("snapshot", "during"),
+    ("seen-copies", "during"),
 ]
 
 
@@ -36,7 +37,7 @@ class _Writer:
         order, held = Path(ORDER), _what_it_holds(records)
         blow, part, when = order.read_text().split() if order.exists() else (None, "", None)
         # Copies and snapshots take several transactions, and one of them is let through first.
-        is_now = held == part and (held == "end-marker" or held == self._last)
+        is_now = held == part and (held in ("end-marker", "seen-copies") or held == self._last)
         self._last = held or self._last
 
         def strike():
@@ -64,6 +65,8 @@ def _what_it_holds(records):
             return "end-marker"
         if topic.endswith(".lessons") and key.count(b"/") == 3:
             return "copies"
+        if topic.endswith(".seen") and any(each[0].startswith(b"copy/") for each in some):
+            return "seen-copies"
     return None
 
 
@@ -75,6 +78,6 @@ def _connect(connection, connect=clients.connect):
 
 
 if __name__ == "__main__":
-    rewrite._BYTES_A_STEP = snapshots.SNAPSHOT_CHUNK_BYTES = 30_000
+    base.BYTES_A_STEP = snapshots.SNAPSHOT_CHUNK_BYTES = 30_000
     clients.connect = _connect
     main()
