@@ -74,7 +74,7 @@ class Stack(ExitStack):
         return port, environment
 
     def worker_environment(self, port, service="streamnb"):
-        settings = dict(re.findall(r"(STREAMNB_\w+)=(\S+)", DOCKERFILE))
+        settings = dict(re.findall(r"(STREAMNB_\w+)=([^$\s]\S*)", DOCKERFILE))
         for variable, value in self.services[service]["environment"].items():
             settings[variable] = self.on_loopback(value)
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -10,11 +10,11 @@ from typing import Any
 
 from streamnb.admin.checking.trial import Opened, Sample, Trial, fields_of, try_settings
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.debezium.changes import change_event
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import HEADER, KEY
 from streamnb.engine.records.rich_text import tree_text
-from streamnb.engine.records.selection import change_event
 from streamnb.engine.records.unpacking import SchemaReaders, Unpacker, is_framed, key_setting
 from streamnb.engine.records.values import spell
 from streamnb.errors import StreamnbError

@@ -8,16 +8,12 @@ from streamnb.engine.log.lessons import Attributes, Label, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.debezium.changes import change_event
+from streamnb.engine.records.debezium.columns import has_unavailable_part, is_unavailable
 from streamnb.engine.records.fields import FieldReader, Fields, standard_source
 from streamnb.engine.records.format import AS_FEEDBACK, INPUT_HEADER, RecordFormat
 from streamnb.engine.records.paths import KEY, FieldPath
-from streamnb.engine.records.selection import (
-    Selected,
-    Selector,
-    change_event,
-    has_unavailable_part,
-    is_unavailable,
-)
+from streamnb.engine.records.selection import Selected, Selector
 from streamnb.engine.records.unpacking import (
     VALUE_SCHEMA_HEADER,
     SchemaReaders,
@@ -125,7 +121,7 @@ class Decoder:
             raise UnusableError("missing_text", f"no text and no features; see {remedy}")
         return Message(
             record,
-            found.id or self._id_in_key(record, is_row) or _position_id(record),
+            found.id or self._id_in_key(record, fields, is_row) or _position_id(record),
             _time(record, now),
             found.text or "",
             found.attributes,
@@ -195,7 +191,8 @@ class Decoder:
         if found.label == "" and not is_row:
             raise UnusableError("invalid_label", "the label is empty; to take one back, send null")
         has_content = found.text or found.attributes or found.vector
-        named = found.id or values.as_id(standard.get("id")) or self._id_in_key(record, is_row)
+        named = found.id or values.as_id(standard.get("id"))
+        named = named or self._id_in_key(record, fields, is_row)
         if not named and not has_content:
             raise UnusableError("missing_id", "feedback needs an id, or else its own text")
         return Label(
@@ -237,14 +234,15 @@ class Decoder:
         # An e-mail names its own character sets.
         return value if self._format.text_format == "email" else as_utf8(value)
 
-    def _id_in_key(self, record: Record, is_row: bool) -> str | None:
+    def _id_in_key(self, record: Record, fields: Fields, is_row: bool) -> str | None:
         """For a record with no id in its value. A row's key is its table's primary key."""
         id_field = self._format.id_field
         if id_field.startswith(f"{KEY}."):
             self._unpacker.key(record)  # raises if the key could not be read
         if id_field != KEY and not (is_row and id_field == "id"):
             return None
-        key = self._unpacker.key(record)
+        # Where a primary key has changed, the feedback is about the old one.
+        key = fields[KEY] if is_row and KEY in fields else self._unpacker.key(record)
         if id_field == KEY:
             self._watch.note_key(key is not None)
         if type(key) is dict:

@@ -4,16 +4,12 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.debezium.changes import Changes
 from streamnb.engine.records.format import INPUT_HEADER, RecordFormat
 from streamnb.engine.records.paths import FieldPath, Filter
-from streamnb.engine.records.unpacking import Unpacker, header, parse_json, without_schema
+from streamnb.engine.records.unpacking import Unpacker, header
 from streamnb.engine.records.watch import Watch
 from streamnb.wire import Record
-
-# Debezium sends this in place of a long value that an update did not change. The second is the
-# same in a binary column.
-UNAVAILABLE = ("__debezium_unavailable_value", "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==")
 
 _ABSENT: Any = object()
 
@@ -29,6 +25,7 @@ class Selector:
     def __init__(self, form: RecordFormat, unpacker: Unpacker, watch: Watch, shared: bool) -> None:
         self._unpacker, self._watch, self._is_shared = unpacker, watch, shared
         self._has_envelope = form.envelope == "debezium"
+        self._changes = Changes(form, unpacker, watch, shared)
         self._label = FieldPath(form.label_field)
         self._message_filter = _filter(form.message_filter, "--message-filter")
         self._feedback_filter = _filter(form.feedback_filter, "--feedback-filter")
@@ -40,11 +37,11 @@ class Selector:
             self._unpacker.add_metadata(fields, record)
             is_feedback = meant == b"feedback" if self._is_shared else as_feedback
             return Selected(fields, not is_feedback, is_feedback)
-        event = change_event(fields) if self._has_envelope else None
+        event = self._changes.event(record, fields, as_feedback) if self._has_envelope else None
         if self._has_envelope and not as_feedback:
             self._watch.note_envelope(event is not None)
         if event is not None:
-            selected = self._row(event)
+            selected = Selected(*self._changes.change(record, event, as_feedback), is_row=True)
         elif self._has_envelope:
             # Heartbeats and the like are skipped, but feedback in the ordinary shape still counts.
             is_feedback = self._has_label(fields) or not self._is_shared
@@ -86,46 +83,6 @@ class Selector:
 
     def _has_label(self, fields: dict[str, Any]) -> bool:
         return "label" in fields or self._label.find(fields, _ABSENT) is not _ABSENT
-
-    def _row(self, event: dict[str, Any]) -> Selected:
-        after, operation = _columns(event.get("after")), event.get("op", "u")
-        if after is None or operation != "u":
-            return Selected(after or {}, after is not None and operation in ("c", "r"), False, True)
-        before = _columns(event.get("before")) or {}
-        # With REPLICA IDENTITY FULL, the value that did not change is in `before`.
-        after |= {name: before[name] for name in before if is_unavailable(after.get(name))}
-        label = self._label.find(after, _ABSENT)
-        # A `before` that holds only the primary key has null for every other column. So null
-        # before and after is left to the learner too, which knows the row's last label.
-        is_unchanged = label is not None and label == self._label.find(before, _ABSENT)
-        is_feedback = not (label is _ABSENT or is_unchanged or is_unavailable(label))
-        return Selected(after, False, is_feedback, True)
-
-
-def change_event(fields: dict[str, Any]) -> dict[str, Any] | None:
-    """Debezium's event, if the value is one."""
-    event = without_schema(fields)
-    is_event = type(event) is dict and ("after" in event or ("op" in event and "source" in event))
-    return event if is_event else None
-
-
-def is_unavailable(value: object) -> bool:
-    return (value[0] if type(value) is list and len(value) == 1 else value) in UNAVAILABLE
-
-
-def has_unavailable_part(value: object) -> bool:
-    """An expression may have listed or joined several columns."""
-    if type(value) is list:
-        return any(map(has_unavailable_part, value))
-    return type(value) is str and any(each in value for each in UNAVAILABLE)
-
-
-def _columns(row: object) -> dict[str, Any] | None:
-    if type(row) is str:  # MongoDB's connector sends a document as the text of its JSON
-        row = parse_json(row.encode())
-    if row is not None and type(row) is not dict:
-        raise UnusableError("not_an_object", "the event's row is not an object; see --envelope")
-    return row
 
 
 def _filter(expression: str | None, flag: str) -> Filter | None:

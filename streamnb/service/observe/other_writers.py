@@ -1,12 +1,11 @@
 """Notices when another name writes to this one's predictions topic."""
 
 import logging
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.format import RecordFormat
-from streamnb.engine.records.unpacking import SchemaReaders, Unpacker
+from streamnb.engine.records.unpacking import ReadFramed, SchemaReaders, Unpacker
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.service.schemas.opening import open_registry
 from streamnb.service.settings import Settings
@@ -81,7 +80,7 @@ class OtherWriters:
 
 
 def other_names(
-    records: Iterable[Record], name: str, now: float, framed: Callable[[bytes], Any] | None
+    records: Iterable[Record], name: str, now: float, framed: ReadFramed | None
 ) -> set[str]:
     """The other models that made any of these predictions lately."""
     unpacker = Unpacker(RecordFormat(), SchemaReaders(framed))
