@@ -1,8 +1,11 @@
 """All of `streamnb serve` in one call."""
 
+import dataclasses
 import ipaddress
 import logging
+import secrets
 import socket
+import sys
 import threading
 from contextlib import ExitStack, closing
 
@@ -25,6 +28,7 @@ def serve(settings: Settings, stop: threading.Event, transport: Transport | None
     with ExitStack() as resources:
         enter = resources.enter_context
         family, host, is_loopback = _address(settings)
+        settings = _with_token(settings)
         listener = enter(_listen(family, host, settings.http_port))
         transport = transport or enter(closing(connect(settings.connection)))
         backend = Backend(settings, transport)
@@ -62,6 +66,18 @@ def new_server(app: ASGIApp) -> uvicorn.Server:
         timeout_graceful_shutdown=4,
     )
     return uvicorn.Server(config)
+
+
+def _with_token(settings: Settings) -> Settings:
+    """Any user of the machine can reach loopback, and must not get past Kafka's login that way."""
+    needs_login = settings.security_protocol.startswith("SASL") or settings.ssl_cert_file
+    if settings.http_token or not needs_login:
+        return settings
+    token = secrets.token_hex(24)
+    # Not through the log, which a quiet --log-level would silence.
+    notice = f"Kafka needs a login, so the API needs a token: {token} (--http-token sets your own)"
+    print(notice, file=sys.stderr, flush=True)
+    return dataclasses.replace(settings, http_token=token)
 
 
 def _address(settings: Settings) -> tuple[socket.AddressFamily, str, bool]:

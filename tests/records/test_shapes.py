@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import AS_FEEDBACK, RecordFormat
+from streamnb.engine.records.values import MAX_JSON_VALUES
 from streamnb.errors import StreamnbError
 from streamnb.model.vectors import quantise
 from streamnb.service.settings import Settings
@@ -342,3 +344,12 @@ def test_nan_as_python_writes_it_is_null():
     features = {"a": float("nan"), "b": -float("inf"), "c": 'say "NaN", NaN'}
     found = message({"text": "NaN \\", "label": float("nan"), "features": features})
     assert (found.text, found.label, found.attributes) == ("NaN \\", None, {"c": features["c"]})
+
+
+@pytest.mark.parametrize("item", ["", {}, 0, [], {"a": "b,c"}])
+def test_a_record_of_too_many_values_is_refused_before_it_is_parsed(world, item):
+    for count in (MAX_JSON_VALUES // 4, MAX_JSON_VALUES + 1):
+        fields = {"text": "hello", "note": '\\",[{' * 50_000, "other": [item] * count}
+        world.send(world.topics.messages, msgspec.json.encode(fields))
+    world.run()
+    assert len(world.predictions()) == 1 and world.reasons() == ["record_too_large"]

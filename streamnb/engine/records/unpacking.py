@@ -17,7 +17,9 @@ from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import HEADER, KEY
 from streamnb.engine.records.values import (
     MAX_DEPTH,
+    MAX_JSON_VALUES,
     MAX_VALUE_BYTES,
+    check_count,
     check_depth,
     decode_json,
     too_deep,
@@ -76,7 +78,9 @@ class Unpacker:
                 return _as_object(bare(value))
         try:
             # Most values are short objects, which need none of the checks in `parse_json`.
-            if len(value) <= 2 * MAX_DEPTH or value.count(b"{") + value.count(b"[") <= MAX_DEPTH:
+            if len(value) <= 2 * MAX_DEPTH or (
+                len(value) <= MAX_JSON_VALUES and value.count(b"{") + value.count(b"[") <= MAX_DEPTH
+            ):
                 return _decode_object(value)
         except (ValueError, msgspec.DecodeError):
             pass
@@ -194,6 +198,7 @@ def row_key(key: Any) -> Any:
 
 
 def parse_json(data: bytes) -> Any:
+    check_count(data)
     try:
         value = decode_json(data.removeprefix(codecs.BOM_UTF8))
     except RecursionError:

@@ -13,6 +13,7 @@ from streamnb.engine.records.rich_text import tree_text
 
 MAX_VALUE_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
+MAX_JSON_VALUES = 200_000
 MAX_ID_CHARACTERS = 512  # an author's too
 MAX_LABEL_CHARACTERS = 256  # a source's too
 MAX_FEATURE_CHARACTERS = 16_384  # names and values together
@@ -41,6 +42,20 @@ def decode_json(data: bytes) -> Any:
         if mended == data:
             raise
     return _decode(mended)
+
+
+def check_count(data: bytes) -> None:
+    """Before it is parsed: as Python objects, a record of tiny values would take 200 MB."""
+    if len(data) <= 2 * MAX_JSON_VALUES:  # each takes a character and a comma
+        return
+    plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A value has two strings at most, with its name. The commas inside those part no values.
+    if plain.count(b'"') <= 4 * MAX_JSON_VALUES:
+        between_strings = b"".join(plain.split(b'"')[::2])
+        if sum(map(between_strings.count, (b",", b"[", b"{"))) <= MAX_JSON_VALUES:
+            return
+    detail = f"it has over {MAX_JSON_VALUES:,} values; send only the fields that are needed"
+    raise UnusableError("record_too_large", detail)
 
 
 def check_depth(value: Any) -> None:

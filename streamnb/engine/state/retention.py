@@ -108,4 +108,5 @@ def _fit(costs: NDArray[np.int64], order: NDArray[np.intp], room: int) -> NDArra
     """Which ids get room, if they take it in this order. One that can never fit holds up no other."""
     fits = costs <= room
     fits[order] &= np.cumsum((costs * fits)[order]) <= room
-    return fits | (costs == 0)
+    fits |= costs == 0
+    return fits

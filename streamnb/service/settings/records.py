@@ -40,7 +40,6 @@ class RecordSettings(SettingsGroup):
         "fields",
         None,
         "The column or path of the message's own embedding, a list of numbers.",
-        format=2,
     )
     message_format: Literal["json", "text"] = setting(
         "fields", "json", "With text, a message's whole value is its text. Feedback stays JSON."
@@ -51,7 +50,7 @@ class RecordSettings(SettingsGroup):
     message_filter: str | None = setting(
         "fields", None, "A JMESPath expression. Messages that fail it are skipped."
     )
-    fold_label_case: bool = setting("fields", False, "Take Spam and spam for one class.")
+    fold_label_case: bool = setting("fields", True, "Take Spam and spam for one class.")
     max_text_bytes: int = setting(
         "fields",
         RecordFormat.max_text_bytes,

@@ -43,7 +43,7 @@ class RecordRoutes:
         if predicted.entries:
             if ForwardedLabel in map(type, predicted.entries):
                 self._require_labeller(labeller)
-            await self._backend.store(predicted.entries, serving.state.spec.format)
+            await self._backend.store(predicted.entries)
         content = b",".join(predicted.predictions)
         return Response(
             b"[%b]" % content if items.is_list else content, 200, None, "application/json"
@@ -78,7 +78,7 @@ class RecordRoutes:
         with _naming_the_item(items, records):
             labels = await run_in_threadpool(decode)
         if labels:
-            await self._backend.store(list[Entry](labels), state.spec.format)
+            await self._backend.store(list[Entry](labels))
             await run_in_threadpool(self._backend.queue.note_answers, [x.label for x in labels])
         return as_json(Accepted(len(labels)), 202)
 

@@ -94,7 +94,7 @@ class Backend:
         detail = "the model is being learnt again after a change to its history; try again"
         raise ApiError(503, "relearning", detail)
 
-    async def store(self, entries: list[Entry], format: int) -> None:
+    async def store(self, entries: list[Entry]) -> None:
         """Returns once Kafka has the entries."""
         if not self.is_kafka_up:
             raise kafka_unavailable("Kafka does not answer, so nothing was stored; try again")
