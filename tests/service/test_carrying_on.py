@@ -47,6 +47,19 @@ def test_slow_records_are_committed_before_the_session_ends(world, monkeypatch):
     assert len(world.predictions()) == 600 and world.learner.metric("recoveries_total") == 0
 
 
+def test_records_too_slow_for_the_first_batch_are_tried_again_in_smaller_ones(world, monkeypatch):
+    def slowly(*arguments, serve=Predictor.serve):
+        world.now += 0.2  # a new worker's first batch would outlast the session four times
+        return serve(*arguments)
+
+    for number in range(60):
+        world.message(f"m{number}")
+    monkeypatch.setattr(Predictor, "serve", slowly)
+    world.run(120)
+
+    assert len(world.predictions()) == 60 and world.learner.metric("recoveries_total") == 1
+
+
 def test_a_changed_messages_topic_starts_from_latest_once(new_world):
     world = new_world(start_from="latest")
     world.learner.stop()

@@ -11,8 +11,9 @@ import pytest
 from streamnb.service.io.topics import prepare_snapshots, prepare_topics
 from streamnb.service.settings import Settings
 from tests.contract.rig import CLIENTS, Rig, read
+from tests.support import site
 from tests.support.waiting import until
-from tests.support.workers import Service
+from tests.support.workers import STREAMNB, Service
 from tests.transport.secure import PASSWORD, grant, revoke_all
 
 MANUAL = Path(__file__).parents[2] / "docs" / "security.md"
@@ -109,6 +110,17 @@ def test_the_listed_acls_are_enough_and_the_password_shows_nowhere(
     assert PASSWORD not in worker.log + metrics + inspected
     stored = [file.read_bytes() for file in worker.directory.rglob("*") if file.is_file()]
     assert stored and not any(PASSWORD.encode() in content for content in stored)
+
+
+def test_where_kafka_needs_a_login_serve_makes_a_token(name, owner, guests_service):
+    service = guests_service("kafka-python", rights_of_commands(name)["serve"])
+    server = service.launch([*STREAMNB, "serve", "--http-port", "0"], service.folder / "serve")
+    server.logs("the page is at")
+    address = re.search(r"the page is at (\S+)/", server.log)[1]
+    token = re.search(r"needs a token: (\S+)", server.log)[1]
+    with site.client(address) as stranger, site.client(address, token) as user:
+        assert stranger.get("/v1/review").status_code == 401
+        assert user.get("/v1/review").status_code == 503  # no worker has run
 
 
 def test_a_worker_that_lacks_one_stops_and_names_it(name, owner, guests_service):
