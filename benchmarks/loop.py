@@ -9,6 +9,7 @@ from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.offline import OfflineService
 from streamnb.engine.predictor import Prediction
+from streamnb.engine.quality.decisions import targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.records.examples import Example
 from streamnb.model.settings import ModelSettings
@@ -64,10 +65,12 @@ class Loop(AbstractContextManager):
 
     def review(self, count: int) -> None:
         """A person answers this many messages from the queue."""
-        state = self._service.learner.state
+        state, settings = self._service.learner.state, self._settings
+        selective = bool(targets(settings.targets) or settings.min_confidence)
         for done in range(0, count, _ANSWERS_A_REQUEST):
             wanted = min(_ANSWERS_A_REQUEST, count - done)
-            ids = [each.id for each in self._queue.choose(state, wanted, selective=True, holder="")]
+            offered = self._queue.choose(state, wanted, selective=selective, holder="person")
+            ids = [each.id for each in offered]
             for id in ids:
                 self._service.label(id, self._truths[id])
             self._queue.note_answers(Label(id, self._truths[id], "feedback", 0, 0, 0) for id in ids)

@@ -6,7 +6,7 @@ import msgspec
 
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.output import Output
-from streamnb.engine.quality.decisions import is_audited, is_safe
+from streamnb.engine.quality.decisions import is_audited, is_safe, min_confidence
 from streamnb.engine.records.dead_letters import UnusableError, stored_size
 from streamnb.engine.records.decoding import Message
 from streamnb.engine.settings import EngineSettings
@@ -31,6 +31,7 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     model: str | None = None  # the name
     explanation: list[Evidence] | None = None
     audit: bool = False
+    unfamiliar: bool = False
 
 
 class Predictor:
@@ -47,17 +48,23 @@ class Predictor:
         features = state.features(message.text, message.attributes, message.vector)
         answer = model.predict(features, settings.top_classes)
         label, confidence, probabilities = answer.label, answer.confidence, answer.probabilities
-        thresholds = state.thresholds or settings.targets
+        thresholds = state.thresholds or settings.wanted
         warm = answer.classes > 1 and state.examples >= settings.warm_up
-        uncertain = guess = not (warm and answer.recognised)
-        if confidence < settings.min_confidence or not is_safe(thresholds, label, confidence):
-            uncertain = True
+        guess = not (warm and answer.recognised)
+        # Until the model is warm, everything is new to it.
+        unfamiliar = warm and (answer.unfamiliar or not answer.recognised)
+        uncertain = (
+            guess
+            or unfamiliar
+            or confidence < min_confidence(settings.min_confidence, thresholds)
+            or not is_safe(thresholds, label, confidence)
+        )
         share = thresholds.audit_share
         audit = share > 0 and not uncertain and is_audited(message.id, share)
         prediction = Prediction(
             message.id, label, confidence, probabilities, version, uncertain, settings.name
         )
-        prediction.audit = audit
+        prediction.audit, prediction.unfamiliar = audit, unfamiliar
         if settings.explain:
             evidence = model.explain(features, settings.explain)
             prediction.explanation = [Evidence(*pair) for pair in evidence]
@@ -70,7 +77,9 @@ class Predictor:
         )
         output.uncertain += uncertain
         output.renames = state.spec.renames
-        return Served(probabilities, answer.classes, version, uncertain, audit, share, guess)
+        return Served(
+            probabilities, answer.classes, version, uncertain, audit, share, guess, unfamiliar
+        )
 
     def _check_room(self, message: Message, value: bytes) -> None:
         envelope = stored_size(message.record.key, b"", message.headers)

@@ -1,7 +1,10 @@
 """The settings that the engine follows. Unlike the model's, each worker has its own."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.records.format import RecordFormat
@@ -12,9 +15,8 @@ class EngineSettings:
     name: str | None = None
     records: RecordFormat = field(default_factory=RecordFormat)
     top_classes: int = 5
-    min_confidence: float = 0.0
-    # The targets and the audit share. Those that the learner has logged come first.
-    targets: Thresholds = field(default_factory=Thresholds)
+    min_confidence: float | None = None  # see `decisions.min_confidence`
+    targets: Thresholds = field(default_factory=Thresholds)  # and the audit share
     warm_up: int = 100
     explain: int = 0
     feedback_window_ms: int = 7 * 86_400_000
@@ -23,11 +25,10 @@ class EngineSettings:
     trusted_sources: frozenset[str] = frozenset()
     classes: tuple[str, ...] = ()  # none: any label may start a class
 
-    @property
-    def selects_labels(self) -> bool:
-        """Whether `uncertain` and `audit` can be expected to decide which messages get labels."""
-        is_set = self.min_confidence or self.assume_right_after_ms
-        return bool(is_set) or self.targets != Thresholds()
+    @cached_property
+    def wanted(self) -> Thresholds:
+        """What this worker logs if it is the learner, and follows until a learner has."""
+        return replace(self.targets, assumes_right=self.assume_right_after_ms is not None)
 
 
 class Retention(NamedTuple):

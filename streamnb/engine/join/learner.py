@@ -101,7 +101,7 @@ class Learner:
         return bool(overdue)
 
     def update_thresholds(self, log: Appender, output: Output) -> None:
-        wanted = self.settings.targets
+        wanted = self.settings.wanted
         by_class = self.class_names.of_targets(wanted.class_targets)
         wanted = msgspec.structs.replace(wanted, class_targets=by_class)
         if found := self.finder.search(wanted, self.state.thresholds):

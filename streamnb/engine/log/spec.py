@@ -125,6 +125,7 @@ class Thresholds(_Strict, frozen=True, kw_only=True):
     target: float | None = None
     class_targets: dict[str, float] = {}
     audit_share: float = 0.0
+    assumes_right: bool = False
 
 
 def needs_upgrade(feature: str) -> str:

@@ -28,10 +28,22 @@ _TERMS = np.column_stack(
         *(term * (group == _GROUP) for group in (_UNFAMILIAR, _GUESS) for term in (1, 0.3 * _X)),
     ]
 )
-# After a change of concept the claims mean little. So the prior is a mixture, of these multiples
-# of the deviations above with these probabilities.
-_PRIORS = {0.35: 0.9, 1.5: 0.08, 5.0: 0.02}
+# The review queue picks close calls by what the model has learnt since it served them, so they are
+# a little harder than their confidence says. That shift applies to labels, and not to the traffic.
+_CLOSE_CALLS = 0.2 * (_X < 2)
 _MOST_STEPS = 50
+
+
+class Prior(NamedTuple):
+    slope: float  # the true log-odds that are expected, over those that are claimed
+    # After a change of concept the claims mean little, so the prior is a mixture: each multiple of
+    # the terms' deviations, with its probability.
+    scales: dict[float, float]
+
+
+# For the likeliest figure, and for a threshold, where trusting the model too far costs more.
+TRUSTING = Prior(1.0, {0.35: 0.9, 1.5: 0.08, 5.0: 0.02})
+CAUTIOUS = Prior(0.9, {0.8: 0.95, 5.0: 0.05})
 
 
 class Estimate(NamedTuple):
@@ -46,13 +58,13 @@ class _Fit(NamedTuple):
 
 
 class Calibration:
-    def __init__(self, labels: Labelled) -> None:
+    def __init__(self, labels: Labelled, prior: Prior = TRUSTING) -> None:
         labels = labels[labels.confidence > 0]
         cells = _cells(labels)
         sizes, hits = (np.bincount(cells, each, len(_X)) for each in (None, labels.right))
-        self._fits = [_fit(sizes, hits, scale) for scale in _PRIORS]
+        self._fits = [_fit(sizes, hits, prior.slope, scale) for scale in prior.scales]
         evidence = np.array([fit.log_evidence for fit in self._fits])
-        shares = np.exp(evidence - evidence.max()) * list(_PRIORS.values())
+        shares = np.exp(evidence - evidence.max()) * list(prior.scales.values())
         self._shares = shares / shares.sum()
 
     def chances(self, predictions: Predictions) -> Floats:
@@ -80,19 +92,20 @@ def _cells(predictions: Predictions) -> NDArray[np.intp]:
     return np.asarray(group * len(_LOG_ODDS) + np.rint((log_odds - _LOWEST) / _STEP), np.intp)
 
 
-def _fit(sizes: NDArray[np.generic], hits: NDArray[np.generic], scale: float) -> _Fit:
+def _fit(sizes: NDArray[np.generic], hits: NDArray[np.generic], slope: float, scale: float) -> _Fit:
     """The likeliest curve by Newton's method, and Laplace's approximation around it."""
     used = np.flatnonzero(sizes)
-    size, hit, terms = sizes[used].astype(float), hits[used].astype(float), scale * _TERMS[used]
+    size, hit = sizes[used].astype(float), hits[used].astype(float)
+    expected, terms = slope * _X[used], np.column_stack([scale * _TERMS[used], _CLOSE_CALLS[used]])
 
     def log_posterior(weights: Floats) -> float:
-        log_odds = _X[used] + terms @ weights
+        log_odds = expected + terms @ weights
         return float(hit @ log_odds - size @ np.logaddexp(0, log_odds) - weights @ weights / 2)
 
-    weights = np.zeros(_TERMS.shape[1])
+    weights = np.zeros(terms.shape[1])
     best = log_posterior(weights)
     for _ in range(_MOST_STEPS):
-        chance = _sigmoid(_X[used] + terms @ weights)
+        chance = _sigmoid(expected + terms @ weights)
         curvature = (terms.T * size * chance * (1 - chance)) @ terms + np.eye(len(weights))
         step = np.linalg.solve(curvature, terms.T @ (hit - size * chance) - weights)
         # A whole step overshoots where sure predictions have turned out wrong.
@@ -102,8 +115,8 @@ def _fit(sizes: NDArray[np.generic], hits: NDArray[np.generic], scale: float) ->
             break
         weights, best = weights + step, reached
     root = np.linalg.cholesky(curvature)
-    chance = _sigmoid(_X + scale * _TERMS @ weights)
-    spread = (scale * chance * (1 - chance))[:, None] * (_TERMS @ np.linalg.inv(root).T)
+    chance = _sigmoid(slope * _X + scale * _TERMS @ weights[:-1])
+    spread = (scale * chance * (1 - chance))[:, None] * (_TERMS @ np.linalg.inv(root).T[:-1])
     return _Fit(chance, spread, best - float(np.log(root.diagonal()).sum()))
 
 

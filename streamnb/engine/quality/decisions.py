@@ -10,6 +10,17 @@ from streamnb.engine.quality.scores import Mask, Predictions
 # Where targets are listed by class, this stands for all the classes that have none of their own.
 OTHER_CLASSES = ""
 
+USUAL_MIN_CONFIDENCE, MIN_CONFIDENCE_UNDER_A_TARGET = 0.8, 0.5
+
+
+def min_confidence(given: float | None, thresholds: Thresholds) -> float:
+    """Where silence means that an answer was right, people see every answer anyway."""
+    if given is not None:
+        return given
+    if thresholds.target or thresholds.class_targets:
+        return MIN_CONFIDENCE_UNDER_A_TARGET
+    return 0.0 if thresholds.assumes_right else USUAL_MIN_CONFIDENCE
+
 
 def targets(thresholds: Thresholds) -> dict[str, float]:
     overall = {OTHER_CLASSES: thresholds.target} if thresholds.target else {}

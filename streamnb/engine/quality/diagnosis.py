@@ -57,7 +57,10 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     messages_before: int
     labels: int
     labels_before: int
+    unfamiliar: int  # messages
+    unfamiliar_before: int
     new_words: list[NewWord]
+    unfamiliar_words: list[NewWord]  # in those messages, beside all that came before
     class_shares: list[ClassShare]
     confusions: list[Confusion]
     sources: list[Source]
@@ -66,20 +69,20 @@ class Diagnosis(msgspec.Struct, kw_only=True):
 class _TextSample:
     def __init__(self) -> None:
         self.texts: list[str] = []
-        self._offered = 0
+        self.offered = 0
         self._random = random.Random(0)
 
     def offer(self, text: str) -> None:
-        self._offered += 1
+        self.offered += 1
         if len(self.texts) < _SAMPLED_TEXTS:
             self.texts.append(text[:_TEXT_CHARACTERS])
-        elif (place := int(self._random.random() * self._offered)) < _SAMPLED_TEXTS:
+        elif (place := int(self._random.random() * self.offered)) < _SAMPLED_TEXTS:
             self.texts[place] = text[:_TEXT_CHARACTERS]
 
 
 class _Period:
     def __init__(self) -> None:
-        self.sample = _TextSample()
+        self.sample, self.unfamiliar = _TextSample(), _TextSample()
         self.predicted: Counter[str | None] = Counter()
         self.pairs: Counter[tuple[str, str]] = Counter()
         # By source: its labels, those that had a prediction, and those that disagreed with it.
@@ -104,6 +107,8 @@ class Diagnoser:
     def add_message(self, time: int, text: str, served: Served | None) -> None:
         if period := self._period(time):
             period.sample.offer(text)
+            if served and served.unfamiliar:
+                period.unfamiliar.offer(text)
             period.predicted[served.label if served else None] += 1
 
     def add_label(self, lesson: Lesson) -> None:
@@ -141,7 +146,10 @@ class Diagnoser:
             messages_before=before.predicted.total(),
             labels=recent.labels.total(),
             labels_before=before.labels.total(),
+            unfamiliar=recent.unfamiliar.offered,
+            unfamiliar_before=before.unfamiliar.offered,
             new_words=_new_words(recent.sample.texts, usual.texts, words_of),
+            unfamiliar_words=_new_words(recent.unfamiliar.texts, usual.texts, words_of),
             class_shares=_class_shares(recent.predicted, before.predicted),
             confusions=[
                 Confusion(*pair, times, before.pairs[pair])

@@ -36,6 +36,7 @@ _FEWEST_LABELS, _FEWEST_CERTAIN_LABELS = 10, 5
 # More of the traffic than this may not be uncertain with no label at all.
 _NEGLIGIBLE_SHARE = 0.05
 _LABELS_A_BAND = 5
+_FEWEST_COMPARED = 100  # of the predictions that the labels are compared with
 
 
 class Accuracy(NamedTuple):
@@ -171,7 +172,7 @@ class Report:
             and self._used[self._used.argmax() :].all()
             and 2 * len(labels) >= min(len(traffic), self.window)
             and (sampling.audit_weights(labels) == 1).all()
-            and sampling.are_a_fair_sample(labels, traffic)
+            and sampling.are_a_fair_sample(labels, traffic[-max(len(labels), _FEWEST_COMPARED) :])
         )
 
     @cached_property

@@ -19,13 +19,14 @@ from streamnb.engine.quality.scores import (
 
 _FEWEST_AUDITED = 5
 _LEAST_VARIANCE = 0.02  # of an outcome, however sure its prediction was
-# Labels of predictions this sure tell corrections from a real change, once there are this many.
-_SURE, _FEWEST_SURE = 0.8, 6
 # Corrections bear out less than this share of what the confidences promised.
 _BORNE_OUT_BY_CORRECTIONS = 0.25
-_NEARLY_ALL = 0.8
 # Whatever has changed, a model that learns is right once in this many labels.
 _LONGEST_RUN_OF_ERRORS = 120
+_NEARLY_ALL = 0.8
+# Sure predictions are corrected more often than they claim: this many times as often, and also
+# for wrong labels, at this share of the usual rate of errors.
+_OVERCONFIDENCE, _LABEL_NOISE = 1.5, 0.05
 
 
 def usable(labels: Labelled, traffic: Predictions) -> Mask:
@@ -37,11 +38,25 @@ def usable(labels: Labelled, traffic: Predictions) -> Mask:
     variance = np.maximum(fair.confidence * (1 - fair.confidence), LEAST_VARIANCE)
     kept[order[: since_last_change(fair.surprise, variance).start]] = False
     latest = labels[kept]
-    if len(latest) and not _reach_sure_predictions(latest, traffic):
-        if are_all_corrections(latest):
-            kept[:] = False
-        elif _fall_short(latest[latest.kind == VOLUNTEERED]):
-            kept &= labels.kind != VOLUNTEERED
+    if not len(latest) or not len(traffic):
+        return kept
+    first, last = latest.version.min(), latest.version.max()
+    meanwhile = traffic[(traffic.version >= first) & (traffic.version <= last)]
+    # The traffic has no ids, but a confidence nearly always names one prediction.
+    labelled = np.count_nonzero(np.isin(latest.confidence, meanwhile.confidence))
+    if labelled >= _NEARLY_ALL * len(meanwhile) > 0:
+        return kept
+    # Confidences move, so labels are best compared with the predictions of their own time.
+    source, compared = traffic, latest
+    if len(meanwhile) >= len(latest):
+        source, compared = meanwhile, latest[latest.version >= meanwhile.version[0]]
+    if _show_a_real_change(compared, source):
+        return kept
+    if are_all_corrections(latest):
+        return np.zeros_like(kept)
+    unasked = latest[latest.kind == VOLUNTEERED]
+    if _fall_short(unasked) and not are_a_fair_sample(unasked, source[~source.uncertain]):
+        kept &= labels.kind != VOLUNTEERED
     return kept
 
 
@@ -55,8 +70,10 @@ def are_a_fair_sample(labels: Labelled, traffic: Predictions) -> bool:
     """Whether the labelled predictions are as sure as any sample of the traffic would be."""
     if not len(traffic):
         return True
-    gap = _mean_rank(labels.confidence, traffic.confidence[-max(len(labels), 100) :]) - 0.5
-    return abs(gap) <= 2 * _rank_error(len(labels))
+    among, sample = np.sort(traffic.confidence), labels.confidence
+    ranks = np.searchsorted(among, sample) + np.searchsorted(among, sample, side="right")
+    # In a fair sample the ranks are uniform. This allows their mean two standard errors.
+    return bool(abs(ranks.mean() / (2 * len(among)) - 0.5) <= 2 / np.sqrt(12 * len(sample)))
 
 
 def audit_weights(labels: Labelled) -> Floats:
@@ -91,36 +108,17 @@ def _fall_short(labels: Labelled) -> bool:
     return bool(labels.surprise.sum() < -BEYOND_CHANCE * np.sqrt(noise))
 
 
-def _reach_sure_predictions(labels: Labelled, traffic: Predictions) -> bool:
-    """Whether the surest predictions are labelled as often as those that are only fairly sure.
+def _show_a_real_change(labels: Labelled, traffic: Predictions) -> bool:
+    """Whether more errors are in the surer half of the traffic than corrections would be.
 
-    Mistakes, and so corrections, gather at the lower confidences. Labels that were not chosen by
-    their outcome do not, even when a real change makes them contradict the model.
+    Corrections gather where the confidence is low. A real change contradicts sure predictions as
+    often as any others.
     """
-    if not len(traffic):
-        return True
-    first, last = labels.version.min(), labels.version.max()
-    meanwhile = traffic[(traffic.version >= first) & (traffic.version <= last)]
-    # The traffic has no ids, but a confidence nearly always names one prediction.
-    labelled = np.count_nonzero(np.isin(labels.confidence, meanwhile.confidence))
-    if labelled >= _NEARLY_ALL * len(meanwhile) > 0:
-        return True
     if len(labels) >= _LONGEST_RUN_OF_ERRORS and not labels.right[-_LONGEST_RUN_OF_ERRORS:].any():
         return False
-    served = (meanwhile if len(meanwhile) >= len(labels) else traffic).confidence
-    served, sure = served[served >= _SURE], labels.confidence[labels.confidence >= _SURE]
-    if min(len(sure), len(served)) < _FEWEST_SURE:
-        return False
-    return _mean_rank(sure, served) >= 0.5 - min(2 * _rank_error(len(sure)), 0.15)
-
-
-def _mean_rank(sample: Floats, among: Floats) -> float:
-    """From 0, if the sample is below all the others, to 1. A fair sample gives a half."""
-    among = np.sort(among)
-    places = np.searchsorted(among, sample) + np.searchsorted(among, sample, side="right")
-    return float(places.mean() / (2 * len(among)))
-
-
-def _rank_error(size: int) -> float:
-    """The standard error of a fair sample's mean rank."""
-    return float(np.sqrt(1 / (12 * size)))
+    doubt = 1 - traffic.confidence
+    surest, doubt = np.median(traffic.confidence), doubt + _LABEL_NOISE * doubt.mean() + 1e-9
+    share = _OVERCONFIDENCE * doubt[traffic.confidence >= surest].sum() / doubt.sum()
+    wrong = labels.confidence[~labels.right]
+    expected = share * len(wrong)
+    return bool(np.count_nonzero(wrong >= surest) > expected + BEYOND_CHANCE * np.sqrt(expected))

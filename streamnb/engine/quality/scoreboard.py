@@ -64,12 +64,13 @@ class Scoreboard:
     def evidence(self) -> list[Score]:
         """What thresholds rest on: history, and then live labels.
 
-        A prediction from before its true class had any label says nothing of the model now.
+        Errors from before their true class was known say nothing of the model now. Only the first
+        of each class stays, to stand for the classes that are yet to come.
         """
         rows = max(0, _HISTORY - _ROWS_A_LIVE_LABEL * len(self._scores))
         scores = _latest(self._history, rows) + _latest(self._scores, _EVIDENCE)
         first = self._first_labelled_at.get
-        return [each for each in scores if each.version > first(each.label, -1)]
+        return [s for s in scores if not s.version <= first(s.label, -1) < s.labelled_at]
 
     def note_class(self, label: str, version: int) -> None:
         """The model at this version is about to learn its first message of the class."""

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality import sampling
-from streamnb.engine.quality.calibration import Calibration
+from streamnb.engine.quality.calibration import CAUTIOUS, Calibration
 from streamnb.engine.quality.changes import since_last_change
 from streamnb.engine.quality.decisions import OTHER_CLASSES, targets, under_target
 from streamnb.engine.quality.scoreboard import Scoreboard
@@ -139,7 +139,8 @@ def _least_confidence(target: float, served: Predictions, labels: Labelled) -> f
     if len(labels) < FEWEST_LABELS:
         return None
     served = served[np.argsort(-served.confidence)]
-    confidence, precision = served.confidence, Calibration(labels).running_accuracy(served)
+    confidence = served.confidence
+    precision = Calibration(labels, CAUTIOUS).running_accuracy(served)
     safe = precision.mean - _MARGIN * np.sqrt(precision.variance) >= target
     safe &= confidence <= np.sort(labels.confidence)[-_FEWEST_ABOVE]
     safe[:-1] &= confidence[1:] < confidence[:-1]  # a threshold cannot separate equals

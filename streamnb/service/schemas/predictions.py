@@ -30,6 +30,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
             "type": ["null", {"type": "array", "items": _EVIDENCE}],
             "default": None,
         },
+        {"name": "unfamiliar", "type": "boolean", "default": False},
     ],
 }
 
@@ -67,6 +68,7 @@ def avro_prediction(prediction: Prediction) -> bytes:
     ]
     if explanation is not None:
         parts.append(_block([_string(each.feature) + _double(each.weight) for each in explanation]))
+    parts.append(b"\1" if prediction.unfamiliar else b"\0")
     return b"".join(parts)
 
 

@@ -18,12 +18,13 @@ class PredictionSettings(SettingsGroup):
     top_classes: int = setting(
         "predictions", _ENGINE.top_classes, "Classes listed in probabilities.", min=1, max=1_000
     )
-    min_confidence: float = setting(
+    min_confidence: float | None = setting(
         "predictions",
-        _ENGINE.min_confidence,
+        None,
         "A prediction with less confidence is marked uncertain.",
         min=0.0,
         max=1.0,
+        shown="0.8; 0.5 with a target; otherwise 0 with --assume-right-after",
     )
     target_precision: tuple[str, ...] = setting(
         "predictions",

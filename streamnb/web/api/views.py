@@ -76,9 +76,9 @@ class ViewRoutes:
         state = self._model.require().state
         traffic, thresholds = self._backend.tail.traffic.copy(), state.thresholds
         with self._model.lock:
-            report = state.scoreboard.report(traffic, thresholds or self._engine.targets)
+            report = state.scoreboard.report(traffic, thresholds or self._engine.wanted)
         drift = {"drift_events": state.drift_events, "last_drift_time": state.last_drift_time}
-        return as_json(overview(report) | drift | {"is_selective": self._is_selective(state)})
+        return as_json(overview(report) | drift)
 
     def diagnosis(self, request: Request) -> Response:
         try:
@@ -140,7 +140,8 @@ class ViewRoutes:
         return shown
 
     def _is_selective(self, state: ModelState) -> bool:
-        thresholds = state.thresholds or self._engine.targets
+        """Whether the user has said which predictions need a person."""
+        thresholds = state.thresholds or self._engine.wanted
         return bool(targets(thresholds) or self._engine.min_confidence)
 
 

@@ -28,12 +28,13 @@ class Presenter:
         self._predictor = Predictor(explaining, SizeLimits().prediction, msgspec.json.encode)
 
     def for_review(self, seen: Seen, state: ModelState) -> dict[str, Any]:
-        """`uncertain` and `audit` are as they were served, for they say why it needs a person."""
+        """The flags are as they were served, for they say why it needs a person."""
         message = Message(_NO_RECORD, seen.id, seen.time, seen.text, seen.attributes, None)
         message.vector = seen.vector
         shown = self.explained(message, state) | {"id": seen.id, "time": seen.time}
         if seen.served:
             shown |= {"uncertain": seen.served.uncertain, "audit": seen.served.audit}
+            shown["unfamiliar"] = seen.served.unfamiliar
         return shown
 
     def explained(self, message: Message, state: ModelState) -> dict[str, Any]:

@@ -55,10 +55,18 @@ def _print(found: Diagnosis, period: str) -> None:
         f" {count(found.labels, 'label')}. The {period} before had {found.messages_before:,} and"
         f" {found.labels_before:,}."
     )
+    say(
+        f"{found.unfamiliar:,} of the messages were unfamiliar, and {found.unfamiliar_before:,} before."
+    )
     _section(
         "New words",
         ("word", ">of messages", ">before"),
         [(each.word, _share(each.share), _share(each.share_before)) for each in found.new_words],
+    )
+    _section(
+        "Words of the unfamiliar messages",
+        ("word", ">of those messages", ">of all before"),
+        [(w.word, _share(w.share), _share(w.share_before)) for w in found.unfamiliar_words],
     )
     _section(
         "Classes that moved most",

@@ -71,9 +71,9 @@ function accuracyNote({ accuracy, accuracy_margin, scored_labels, has_only_corre
   return `Give or take ${(100 * accuracy_margin).toFixed(1)} points, from ${count(scored_labels, "label")}.`;
 }
 
-function coverageNote({ coverage, unfamiliar, is_selective }) {
+function coverageNote({ coverage, unfamiliar }) {
   if (coverage === null) return "No message has been predicted yet.";
-  const rest = is_selective ? "The rest are uncertain, and go to a person." : "Set --target-precision to send doubts to a person.";
+  const rest = "The rest are uncertain, and go to a person.";
   return unfamiliar ? `${rest} ${percent(unfamiliar, 1)} of messages are unfamiliar.` : rest;
 }
 

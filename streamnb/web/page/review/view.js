@@ -80,7 +80,7 @@ function show(message) {
   byId("empty").hidden = true;
   byId("text").scrollTop = 0;
   byId("legend").textContent = legend(message);
-  const [kind, words] = message.audit ? ["audit", "Audit"] : message.uncertain ? ["doubt", "Uncertain"] : ["", "Unlabelled"];
+  const [kind, words] = message.audit ? ["audit", "Audit"] : message.uncertain ? ["doubt", message.unfamiliar ? "Unfamiliar" : "Uncertain"] : ["", "Unlabelled"];
   Object.assign(byId("why"), { className: `badge ${kind}`, textContent: words });
   byId("age").textContent = ago(message.time);
   classes.offer(message, answer);
