@@ -94,9 +94,7 @@ class ModelState:
         new = [lesson for lesson in lessons if lesson.sequence > self.sequence]
         if self.ledger is None:
             for lesson in new:
-                assert lesson.effect, (
-                    "only a generation's copies have none, and a replay reads those"
-                )
+                assert lesson.effect, "a generation's copies are read only with a ledger"
                 self._enact(renamed(lesson, self.spec.renames), lesson.effect)
             return
         with self.ledger.batch({lesson.id for lesson in new}) as batch:
@@ -149,7 +147,7 @@ class ModelState:
         if lesson.has_own_text and not lesson.served and lesson.origin == "feedback":
             self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
         features = self.features(lesson.text or "", lesson.attributes, lesson.vector)
-        self.scoring.note(lesson, effect, features)
+        self.scoring.note(lesson, effect, features, self.version)
         if undone := effect.undone:
             old = undone.content
             learnt = extract(old.text, old.attributes, old.vector) if old else features
