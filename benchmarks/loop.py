@@ -32,7 +32,7 @@ class Loop(AbstractContextManager):
     """Each run has other ids, and so another audit, and other random picks from the queue."""
 
     def __init__(self, run: int = 0, encode=None, **settings) -> None:
-        self._settings, self._encode = Settings(**settings).engine, encode
+        self._settings = Settings(**settings).engine
         self._service = OfflineService(self._settings, ModelSettings(), encode)
         self._queue = ReviewQueue(self._settings.feedback_window_ms, lambda: 0, seed=run)
         self._chance = random.Random(run)
@@ -49,6 +49,11 @@ class Loop(AbstractContextManager):
         for text, label in rows:
             self._service.train(Example(self._new_id(), text, label=label))
 
+    def teach(self, rows: Rows) -> None:
+        """As feedback with its own text, which is learnt but is no evidence."""
+        for text, label in rows:
+            self._service.label(self._new_id(), label, text)
+
     def serve(self, rows: Rows, *, queued: bool = True) -> list[Outcome]:
         outcomes = []
         for text, truth in rows:
@@ -62,6 +67,11 @@ class Loop(AbstractContextManager):
     def label(self, outcome: Outcome) -> bool:
         """True if the label showed drift."""
         return self._service.label(outcome.prediction.id, outcome.truth).drift_events > 0
+
+    def label_those_asked_for(self, outcomes: list[Outcome]) -> None:
+        for each in outcomes:
+            if each.prediction.uncertain or each.prediction.audit:
+                self.label(each)
 
     def review(self, count: int) -> None:
         """A person answers this many messages from the queue."""

@@ -23,7 +23,10 @@ def by_class(metric):
 
 
 def largest(metric, by):
-    return f"sort_desc(topk(10, max by ({by}) ({series(metric)})))"
+    """The last of the labels may be empty, and a bar needs a name."""
+    last = by.rpartition(" ")[2]
+    named = f'label_replace(max by ({by}) ({series(metric)}), "{last}", "(none)", "{last}", "")'
+    return f"sort_desc(topk(10, {named}))"
 
 
 def rate(metric, *matchers, by=None):
@@ -40,6 +43,7 @@ def percentiles(histogram):
 
 
 ACCURACY, BASELINE = highest("accuracy_ratio"), highest("baseline_accuracy_ratio")
+MARGIN, UNFAMILIAR = highest("accuracy_margin_ratio"), highest("unfamiliar_ratio")
 COVERAGE, CERTAIN_ACCURACY = highest("coverage_ratio"), highest("certain_accuracy_ratio")
 MESSAGES = rate("messages_total")
 LABELLED = rate("lessons_total", 'origin=~"feedback|message"')
@@ -48,12 +52,12 @@ DRIFT = series("drift_events_total")
 AT_A_GLANCE = [
     figure(
         "Is it right?",
-        "Accuracy over the latest scored labels, beside always giving the commonest label.",
+        "Accuracy on recent messages, with its 95% margin, beside always giving the commonest label.",
         SHARE,
-        {"accuracy": ACCURACY, "baseline": BASELINE},
-        width=5,
+        {"accuracy": ACCURACY, "give or take": MARGIN, "baseline": BASELINE},
+        width=6,
         colours={None: "text"},
-    ).no_value("No labels yet"),
+    ).no_value("Not known"),
     figure(
         "Lead over baseline",
         "Accuracy less the baseline: at or under zero, the model adds nothing.",
@@ -61,12 +65,12 @@ AT_A_GLANCE = [
         {"lead": f"{ACCURACY} - {BASELINE}"},
         width=3,
         colours={None: "red", 0: "orange", 0.02: "green"},
-    ).no_value("No labels yet"),
+    ).no_value("Not known"),
     figure(
         "What is automated?",
-        "The share of predictions that are certain, and how often those are right.",
+        "The share of predictions that are certain, how often those are right, and the unfamiliar.",
         SHARE,
-        {"coverage": COVERAGE, "right": CERTAIN_ACCURACY},
+        {"coverage": COVERAGE, "right": CERTAIN_ACCURACY, "unfamiliar": UNFAMILIAR},
         width=6,
         colours={None: "text"},
     ).no_value("No predictions yet"),
@@ -84,7 +88,7 @@ AT_A_GLANCE = [
         "Offsets that the workers have yet to read, over all inputs.",
         "suffix: behind",
         {"lag": f"sum({series('lag_records')})"},
-        width=4,
+        width=3,
         colours={None: "green", 1000: "orange", 100_000: "red"},
     ),
     figure(
@@ -101,10 +105,13 @@ AT_A_GLANCE = [
 QUALITY = [
     graph(
         "Accuracy",
-        "Served predictions against their labels; the implied line needs no labels.",
+        "Of recent messages, with its 95% interval; it is absent if labels are only corrections.",
         SHARE,
         {
             "accuracy": ACCURACY,
+            "at least": f"{ACCURACY} - {MARGIN}",
+            "at most": f"clamp_max({ACCURACY} + {MARGIN}, 1)",
+            "corrected": highest("corrected_ratio"),
             "baseline": BASELINE,
             "macro-F1": highest("macro_f1_ratio"),
             "implied by confidence": f"avg({series('implied_accuracy_ratio')})",
@@ -142,6 +149,7 @@ QUALITY = [
         "Signs of change that show before any label does, on the worker that sees most of each.",
         SHARE,
         {
+            "unfamiliar messages": UNFAMILIAR,
             "never-seen words": highest("unseen_words_ratio"),
             "shift in predicted classes": highest("class_shift_ratio"),
             "marked uncertain": f"{rate('uncertain_predictions_total')} / {MESSAGES}",

@@ -1,5 +1,7 @@
 """The kinds of panel that the dashboard uses. Queries are given as {legend: PromQL}."""
 
+import re
+
 from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, timeseries
 from grafana_foundation_sdk.builders.dashboard import FieldColor, ThresholdsConfig
 from grafana_foundation_sdk.models import common as options
@@ -55,6 +57,7 @@ def figure(title, description, unit, queries, width, colours, words=None):
 
 def bars(title, description, unit, queries, width=8, whole=True):
     """Shares are drawn against 100%, unless `whole` is false."""
+    [legend] = queries
     panel = (
         _describe(bargauge.Panel(), title, description, unit, width, height=8)
         .targets([query.instant() for query in _queries(queries)])
@@ -62,6 +65,8 @@ def bars(title, description, unit, queries, width=8, whole=True):
         .orientation(options.VizOrientation.HORIZONTAL)
         .display_mode(options.BarGaugeDisplayMode.BASIC)
         .color_scheme(FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("blue"))
+        # Grafana hides the name of a lone bar, unless the panel has a display name.
+        .display_name(re.sub(r"{{(\w+)}}", r"${__field.labels.\1}", legend))
         .min(0)
     )
     return panel.max(1) if unit == SHARE and whole else panel

@@ -2,11 +2,13 @@
 groups:
   - name: streamnb-model
     rules:
+      # The fall must also be wider than the margin, which is wide while labels are few.
       - alert: StreamnbAccuracyFalling
         expr: |
-          max by (name) (streamnb_accuracy_ratio)
-            < avg_over_time(max by (name) (streamnb_accuracy_ratio)[1d:5m]) - 0.05
-          and max by (name) (streamnb_scored_labels) >= 200
+          (
+            avg_over_time(max by (name) (streamnb_accuracy_ratio)[1d:5m])
+            - max by (name) (streamnb_accuracy_ratio)
+          ) > clamp_min(max by (name) (streamnb_accuracy_margin_ratio), 0.05)
         for: 10m
         labels:
           severity: warning
@@ -16,7 +18,8 @@ groups:
 
       - alert: StreamnbBelowBaseline
         expr: |
-          max by (name) (streamnb_accuracy_ratio) < max by (name) (streamnb_baseline_accuracy_ratio)
+          max by (name) (streamnb_accuracy_ratio + streamnb_accuracy_margin_ratio)
+            < max by (name) (streamnb_baseline_accuracy_ratio)
           and max by (name) (streamnb_scored_labels) >= 200
         for: 30m
         labels:
@@ -57,6 +60,29 @@ groups:
         annotations:
           summary: "{{ $labels.name }}: the messages have changed ({{ $labels.kind }})."
           runbook: docs/runbook.md#streamnbinputdrift
+
+      # About one ordinary message in twenty is unfamiliar.
+      - alert: StreamnbUnfamiliarTraffic
+        expr: max by (name) (streamnb_unfamiliar_ratio) > 0.2
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.name }}: over a fifth of the messages are unlike what was learnt."
+          runbook: docs/runbook.md#streamnbunfamiliartraffic
+
+      # Corrections alone give no accuracy, so no other alert would tell of a fall.
+      - alert: StreamnbCorrectionsRising
+        expr: |
+          max by (name) (streamnb_corrected_ratio)
+            > avg_over_time(max by (name) (streamnb_corrected_ratio)[1d:5m]) + 0.05
+          unless on (name) streamnb_accuracy_ratio
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }}: more predictions are being corrected than earlier today."
+          runbook: docs/runbook.md#streamnbcorrectionsrising
 
   - name: streamnb-feedback
     rules:

@@ -10,11 +10,11 @@ tests:
     input_series:
       - {series: 'streamnb_accuracy_ratio{name="bad", instance="a"}', values: 0.9x60 stale}
       - {series: 'streamnb_accuracy_ratio{name="bad", instance="b"}', values: _x61 0.7x30}
-      - {series: 'streamnb_scored_labels{name="bad"}', values: 1000x90}
+      - {series: 'streamnb_accuracy_margin_ratio{name="bad"}', values: 0.03x90}
       - {series: 'streamnb_accuracy_ratio{name="dip"}', values: 0.9x60 0.87x30}
-      - {series: 'streamnb_scored_labels{name="dip"}', values: 1000x90}
+      - {series: 'streamnb_accuracy_margin_ratio{name="dip"}', values: 0.01x90}
       - {series: 'streamnb_accuracy_ratio{name="few"}', values: 0.9x60 0.7x30}
-      - {series: 'streamnb_scored_labels{name="few"}', values: 20x90}
+      - {series: 'streamnb_accuracy_margin_ratio{name="few"}', values: 0.2x90}
     alert_rule_test:
       - {alertname: StreamnbAccuracyFalling, eval_time: 65m, exp_alerts: []}
       - alertname: StreamnbAccuracyFalling
@@ -31,7 +31,13 @@ tests:
       - {series: 'streamnb_accuracy_ratio{name="bad"}', values: 0.9x10 0.6x40}
       - {series: 'streamnb_baseline_accuracy_ratio{name="bad"}', values: 0.7x50}
       - {series: 'streamnb_scored_labels{name="bad"}', values: 1000x50}
+      - {series: 'streamnb_accuracy_margin_ratio{name="bad"}', values: 0.03x50}
+      - {series: 'streamnb_accuracy_ratio{name="close"}', values: 0.68x50}
+      - {series: 'streamnb_accuracy_margin_ratio{name="close"}', values: 0.03x50}
+      - {series: 'streamnb_baseline_accuracy_ratio{name="close"}', values: 0.7x50}
+      - {series: 'streamnb_scored_labels{name="close"}', values: 1000x50}
       - {series: 'streamnb_accuracy_ratio{name="one-class"}', values: 1x50}
+      - {series: 'streamnb_accuracy_margin_ratio{name="one-class"}', values: 0.002x50}
       - {series: 'streamnb_baseline_accuracy_ratio{name="one-class"}', values: 1x50}
       - {series: 'streamnb_scored_labels{name="one-class"}', values: 1000x50}
     alert_rule_test:
@@ -43,6 +49,39 @@ tests:
             exp_annotations:
               summary: "bad: always giving the commonest label would be more accurate."
               runbook: docs/runbook.md#streamnbbelowbaseline
+
+  - name: much of the traffic is unfamiliar; the usual share or a short wave is no alert
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_unfamiliar_ratio{name="bad"}', values: 0.05x10 0.4x30}
+      - {series: 'streamnb_unfamiliar_ratio{name="usual"}', values: 0.06x40}
+      - {series: 'streamnb_unfamiliar_ratio{name="wave"}', values: 0.05x20 0.6x8 0.05x10}
+    alert_rule_test:
+      - {alertname: StreamnbUnfamiliarTraffic, eval_time: 20m, exp_alerts: []}
+      - alertname: StreamnbUnfamiliarTraffic
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {name: bad, severity: info}
+            exp_annotations:
+              summary: "bad: over a fifth of the messages are unlike what was learnt."
+              runbook: docs/runbook.md#streamnbunfamiliartraffic
+
+  - name: corrections rise; it is no alert if they are steady, or if the accuracy is known
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_corrected_ratio{name="bad"}', values: 0.1x60 0.3x30}
+      - {series: 'streamnb_corrected_ratio{name="steady"}', values: 0.3x90}
+      - {series: 'streamnb_corrected_ratio{name="known"}', values: 0.1x60 0.3x30}
+      - {series: 'streamnb_accuracy_ratio{name="known"}', values: 0.7x90}
+    alert_rule_test:
+      - {alertname: StreamnbCorrectionsRising, eval_time: 65m, exp_alerts: []}
+      - alertname: StreamnbCorrectionsRising
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {name: bad, severity: warning}
+            exp_annotations:
+              summary: "bad: more predictions are being corrected than earlier today."
+              runbook: docs/runbook.md#streamnbcorrectionsrising
 
   - name: a target is missed, overall or for a class; a shortfall within chance is no alert
     interval: 1m

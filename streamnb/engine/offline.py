@@ -83,8 +83,8 @@ class OfflineService:
             probabilities = state.model.predict(features, every).probabilities
         return record, prediction, probabilities.get(example.label or "", 0.0)
 
-    def label(self, id: str, label: str) -> Output:
-        return self._hand_over(Example(id, label=label), True)
+    def label(self, id: str, label: str, text: str | None = None) -> Output:
+        return self._hand_over(Example(id, text, label=label), True)
 
     def train(self, example: Example) -> None:
         """As a row of `streamnb train`."""

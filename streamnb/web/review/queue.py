@@ -1,14 +1,16 @@
 """Chooses the messages that are most worth a person's time.
 
-Four in five are the closest calls by the model as it is now. The fifth is drawn at random, from
-the audited messages if there are any, so that a class which the model is sure it has never seen
-still turns up.
+Four in five are the closest calls by the model as it is now, the uncertain ones first. The fifth is
+drawn at random, from the audited messages if there are any, so that a class which the model is sure
+it has never seen still turns up. When a person contradicts a certain prediction, the next few are
+drawn at random too, which soon tells bad luck from a change.
 """
 
 import random
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from operator import attrgetter
 
 from streamnb.engine.log.lessons import TIERS, Label, Lesson, Rank
@@ -23,6 +25,8 @@ RANDOM_EVERY = 5
 
 _UNCERTAIN, _AUDITED, _CERTAIN = 5_000, 1_000, 2_000
 _NEWEST = 50
+_UNFAMILIAR_MARGIN = 0.25  # the share of an unfamiliar message's margin that is believed
+_CHECKS_AN_ERROR, _MOST_CHECKS = 2, 10
 _REMEMBERED_LABELS, _UNDOABLE_ANSWERS, _HELD = 50_000, 200, 1_000
 # Each request works out margins again for about this many characters, the stalest first.
 _CHARACTERS_A_REQUEST, _CHARACTERS_A_CALL, _CHARACTERS_A_VECTOR = 600_000, 150, 1_000
@@ -43,7 +47,7 @@ class ReviewQueue:
         # By id: the rank of its latest label, and whether that is a class rather than an undo.
         self._labels: OrderedDict[str, tuple[Rank, bool]] = OrderedDict()
         self._state: ModelState | None = None
-        self._offered = 0
+        self._offered = self._checks_due = 0
 
     def add(self, messages: Iterable[Seen]) -> None:
         with self._lock:
@@ -59,6 +63,10 @@ class ReviewQueue:
             for label in labels:
                 candidate = self._shown.candidates.get(label.id) or self._find(label.id)
                 if candidate and label.label is not None:
+                    served = candidate.message.served
+                    if candidate.held_until and served and not served.uncertain:
+                        more = _CHECKS_AN_ERROR * (served.label != label.label)
+                        self._checks_due = min(self._checks_due + more, _MOST_CHECKS)
                     self._answered.add(candidate)
                     self._recent.add(label.id, candidate.message.text, self._clock())
                 self._note(label)
@@ -111,9 +119,9 @@ class ReviewQueue:
                 ]
                 for pool in self._pools
             )
-            close = uncertain if selective else uncertain + certain
-            self._refresh_margins(close, state)
-            close.sort(key=attrgetter("margin"))
+            self._refresh_margins(uncertain if selective else uncertain + certain, state)
+            by_margin = partial(sorted, key=attrgetter("margin"))
+            close = by_margin(uncertain) + ([] if selective else by_margin(certain))
             has_audit = any(c.message.served and c.message.served.audit_share for c in certain[-1:])
             anywhere = uncertain if selective and has_audit else uncertain + certain
 
@@ -132,10 +140,11 @@ class ReviewQueue:
                 closest = filter(is_free, close)
                 audits, others = (filter(is_free, self._shuffled(x)) for x in (audited, anywhere))
                 while len(chosen) < limit:
-                    if (self._offered + 1) % RANDOM_EVERY:
+                    if (self._offered + 1) % RANDOM_EVERY and not self._checks_due:
                         found = next(closest, None) or next(audits, None)
                     else:
                         found = next(audits, None) or next(others, None)
+                        self._checks_due = max(0, self._checks_due - 1)
                     if found is None:
                         break
                     chosen[found.message.id] = found
@@ -221,6 +230,7 @@ class ReviewQueue:
             seen = candidate.message
             answer = model.predict(state.features(seen.text, seen.attributes, seen.vector), 2)
             candidate.margin = margin(answer.probabilities) if answer.recognised else 0.0
+            candidate.margin *= _UNFAMILIAR_MARGIN if answer.unfamiliar else 1
             candidate.version = state.version
             budget -= candidate.size + (_CHARACTERS_A_VECTOR if seen.vector else _CHARACTERS_A_CALL)
 
