@@ -274,3 +274,33 @@ def test_a_dry_run_on_corrections_alone_calls_no_model_better(desk_with, run):
     tried = run("rebuild", "--dry-run", "--half-life", 3)
 
     assert difference(tried)[0] > 0 and "no verdict" in tried and "--audit-share" in tried
+
+
+@pytest.mark.parametrize("teams", [2, 4])
+def test_a_dry_run_without_a_bots_labels_is_better_on_a_few_fair_ones(desk_with, run, teams):
+    desk = desk_with(teams)
+    desk.work(200)
+
+    def as_the_bot(each):
+        wrong = desk.names[desk.names.index(each["truth"]) - 1]
+        desk.world.feedback(each["id"], wrong, source="bot")
+
+    desk.work(500, as_the_bot)
+    desk.work(60, batch=60)
+
+    assert "points: better" in run("retract", "--source", "bot", "--dry-run")
+
+
+def test_diagnose_shows_unfamiliar_messages_and_their_words(desk_with, run):
+    desk = desk_with()
+    desk.work(300)
+    desk.world.skip(5_400)
+    for number in range(30):
+        desk.world.message(f"odd{number}", "poorly dog")
+    desk.world.run()
+
+    found = run("diagnose", "--json")
+
+    assert found["unfamiliar"] == 30 > found["unfamiliar_before"]
+    assert {each["word"] for each in found["unfamiliar_words"]} == {"poorly", "dog"}
+    assert "30 of the messages were unfamiliar" in run("diagnose")

@@ -94,7 +94,7 @@ def test_unlabelled_uncertain_guesses_are_neither_assumed_nor_hidden(new_world, 
 
 
 def test_a_message_with_nothing_known_is_uncertain(new_world):
-    world = new_world(warm_up=0)
+    world = new_world(warm_up=0, min_confidence=0)
     _teach(world)
     world.message("known", "refund")
     world.message("unknown", "汉字")

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from streamnb.engine.log.spec import Rename, Thresholds
+from streamnb.engine.records.examples import Example
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 from tests.support.desk import Desk, accuracy, certain, coverage
@@ -68,7 +69,7 @@ def test_every_worker_follows_the_learners_thresholds_and_audit(new_world):
 
     served = [each for each in world.predictions() if each["id"].startswith("both")]
     assert other.metric("messages_total") == 300
-    assert all(each["uncertain"] == (each["confidence"] < threshold) for each in served)
+    assert all(e["uncertain"] == (e["confidence"] < threshold or "unfamiliar" in e) for e in served)
     assert len({(each["id"], each.get("audit")) for each in served}) == 300
     assert any(each.get("audit") for each in served)
 
@@ -81,7 +82,7 @@ def test_with_too_few_labels_all_is_uncertain_and_the_log_says_why(new_world, ca
 
 
 def test_a_target_for_one_class_leaves_the_others_alone_and_follows_a_rename(new_world):
-    desk = Desk(new_world(target_precision=("team0=0.98",)))
+    desk = Desk(new_world(target_precision=("team0=0.98",), min_confidence=0))
     desk.work(1_000)
     desk.world.relearn(rename=Rename("team0", "first"))
     desk.names[0] = "first"
@@ -89,7 +90,8 @@ def test_a_target_for_one_class_leaves_the_others_alone_and_follows_a_rename(new
 
     first = [each for each in served if each["label"] == "first"]
     assert accuracy(certain(first)) >= 0.97 and 0.2 < coverage(first) < 0.9
-    assert coverage([each for each in served if each["label"] != "first"]) == 1
+    others = [each for each in served if each["label"] != "first"]
+    assert all(each["uncertain"] == ("unfamiliar" in each) for each in others)
     assert desk.world.learner.by_label("target_precision_ratio", "label") == {"first": 0.98}
 
 
@@ -98,7 +100,8 @@ def test_without_its_target_a_new_learner_lifts_the_thresholds(desk):
     desk.world.start(target_precision=())
     desk.world.run(20)
     served = desk.serve(100)
-    assert coverage(served) == 1 and not any(each.get("audit") for each in served)
+    assert all(e["uncertain"] == (e["confidence"] < 0.8 or "unfamiliar" in e) for e in served)
+    assert not any(each.get("audit") for each in served)
 
 
 def test_after_a_change_of_concept_coverage_falls_and_precision_returns(desk):
@@ -127,6 +130,65 @@ def test_silence_and_volunteered_corrections_do_not_outvote_the_audit(new_world)
     served = desk.work(3_000, label)[1_000:]
     assert world.learner.counted("lessons_total", "origin")["assumed"] > 500
     assert accuracy(certain(served)) >= 0.935
+
+
+def history(desk, count):
+    tickets = enumerate(desk.ticket() for _ in range(count))
+    desk.world.train([Example(f"old{n}", text, None, label) for n, (text, label) in tickets])
+
+
+@pytest.mark.parametrize("target_comes_later", [False, True])
+def test_history_alone_gives_a_threshold_but_no_accuracy(new_world, target_comes_later):
+    desk = Desk(new_world(target_precision=() if target_comes_later else ("0.95",)))
+    history(desk, 1_000)
+    if target_comes_later:
+        desk.world.learner.stop()
+        desk.world.start(target_precision=("0.95",))
+        desk.world.run(20)
+    served = desk.serve(800)
+    assert coverage(served[:50]) > 0.3 and accuracy(certain(served)) >= 0.94
+    assert desk.world.learner.metric("accuracy_ratio") is None
+
+
+def test_live_labels_overrule_history(new_world):
+    desk = Desk(new_world(target_precision=("0.95",)))
+    history(desk, 1_000)
+    desk.names.reverse()
+    desk.work(100)
+    assert coverage(desk.serve(100)) < 0.1
+
+
+def test_the_old_classes_go_on_when_new_ones_appear(new_world):
+    desk = Desk(new_world(target_precision=("0.95",)))
+    history(desk, 1_000)
+    before = coverage(desk.serve(300))
+    for number in range(90):
+        subject = ["dog vet", "rain storm", "cake oven"][number % 3]
+        desk.world.message(f"new{number}", f"my {subject} {desk.ticket()[0][:14]}")
+        desk.world.feedback(f"new{number}", subject)
+    desk.world.run()
+    desk.skip_predictions()
+    assert coverage(desk.serve(300)) > 0.7 * before > 0.3
+
+
+@pytest.mark.parametrize(
+    ("settings", "least"),
+    [
+        ({}, 0.8),
+        ({"min_confidence": 0.6}, 0.6),
+        ({"target_precision": ("0.3",)}, 0.5),
+        ({"assume_right_after": timedelta(days=1)}, 0),
+        ({"assume_right_after": timedelta(days=1), "target_precision": ("0.3",)}, 0.5),
+    ],
+)
+def test_the_least_confidence_that_is_certain(new_world, settings, least):
+    desk = Desk(new_world(**settings))
+    history(desk, 300)
+    served = desk.serve(300)
+    assert all(each["uncertain"] for each in served if each.get("unfamiliar"))
+    familiar = [each for each in served if "unfamiliar" not in each]
+    assert [each["uncertain"] for each in familiar] == [p["confidence"] < least for p in familiar]
+    assert min(each["confidence"] for each in familiar) < 0.5
 
 
 def test_a_name_with_no_target_logs_no_thresholds(world):

@@ -44,6 +44,11 @@ class Desk:
                 return [each | {"truth": truths[each["id"]]} for each in served]
         raise AssertionError(f"{len(served)} of {count} tickets were predicted")
 
+    def skip_predictions(self):
+        """Pass over those of messages that did not come from the desk."""
+        ranges = self.world.client.offset_ranges(self.world.topics.predictions)
+        self._read = {partition: span.end for partition, span in ranges.items()}
+
     def work(self, count, label=None, batch=100):
         """Serve tickets in batches. `label` gives feedback on each: by default, its truth."""
         served = []

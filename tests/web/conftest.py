@@ -19,7 +19,9 @@ def in_memory(tmp_path):
     cluster, stop, running = MemoryCluster(), threading.Event(), []
 
     def start(*, with_worker=True, **given):
-        settings = Settings(state_dir=tmp_path, metrics_port=0, http_port=free_port(), **given)
+        settings = Settings(
+            state_dir=tmp_path, http_port=free_port(), **{"metrics_port": 0} | given
+        )
         for serve in (worker.serve, server.serve)[not with_worker :]:
             running.append(threads.submit(serve, settings, stop, cluster.connect()))
         api = Api(f"http://127.0.0.1:{settings.http_port}", settings.http_token)

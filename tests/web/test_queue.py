@@ -85,6 +85,17 @@ def test_with_no_audit_the_fifth_is_drawn_from_all_messages(desk):
     assert "clear" in kinds[4::5]
 
 
+def test_a_contradicted_certain_prediction_brings_more_random_checks(desk):
+    for number in range(200):
+        desk.add(f"doubt-{number}")
+        desk.add(f"audit-{number}", uncertain=False, audit=True)
+    desk.answer(desk.offered(5)[-1], "billing")
+    usual = desk.offered(5)
+    desk.answer(usual[-1], "shipping")
+    audits = [["audit" in id for id in ids] for ids in (usual, desk.offered(5))]
+    assert audits == [[False] * 4 + [True], [True, True, False, False, True]]
+
+
 def test_two_labellers_get_different_messages_until_one_goes_away(desk):
     for id in "abc":
         desk.add(id)

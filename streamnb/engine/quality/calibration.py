@@ -44,6 +44,8 @@ class Prior(NamedTuple):
 # For the likeliest figure, and for a threshold, where trusting the model too far costs more.
 TRUSTING = Prior(1.0, {0.35: 0.9, 1.5: 0.08, 5.0: 0.02})
 CAUTIOUS = Prior(0.9, {0.8: 0.95, 5.0: 0.05})
+# A model that learns its own answers as right grows surer than it should be.
+SELF_TAUGHT = CAUTIOUS._replace(slope=0.55)
 
 
 class Estimate(NamedTuple):

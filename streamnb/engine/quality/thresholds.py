@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality import sampling
-from streamnb.engine.quality.calibration import CAUTIOUS, Calibration
+from streamnb.engine.quality.calibration import CAUTIOUS, SELF_TAUGHT, Calibration, Prior
 from streamnb.engine.quality.changes import since_last_change
 from streamnb.engine.quality.decisions import OTHER_CLASSES, targets, under_target
 from streamnb.engine.quality.scoreboard import Scoreboard
@@ -104,13 +104,14 @@ class ThresholdFinder:
         self._due_at_errors = board.excess_errors + _ERRORS_A_SEARCH
         has_labels, self._searched_at = board.changes != self._searched_at, board.changes
         least_move = _WORTH_LOGGING if has_labels else _WORTH_LOGGING_UNLABELLED
+        prior = SELF_TAUGHT if wanted.assumes_right else CAUTIOUS
         found, has_moved, self.shortfalls = {}, is_new, []
         for label, target in targets(wanted).items():
             labels = all_labels[under_target(wanted, label, all_labels)]
             served = all_served[under_target(wanted, label, all_served)]
             # Before any traffic, and for a rare class, the labels must stand in for it.
             served = served if len(served) >= FEWEST_LABELS else labels
-            threshold = _least_confidence(target, served, labels)
+            threshold = _least_confidence(target, served, labels, prior)
             if threshold is None:
                 self.shortfalls.append(Shortfall(label, target, len(labels)))
             else:
@@ -134,13 +135,15 @@ def _evidence(board: Scoreboard, served: Sequence[Served]) -> tuple[Labelled, Pr
     return labels[sampling.usable(labels, traffic)], traffic[steady]
 
 
-def _least_confidence(target: float, served: Predictions, labels: Labelled) -> float | None:
+def _least_confidence(
+    target: float, served: Predictions, labels: Labelled, prior: Prior
+) -> float | None:
     """The lowest at which the precision, less a margin, meets the target. None if none does."""
     if len(labels) < FEWEST_LABELS:
         return None
     served = served[np.argsort(-served.confidence)]
     confidence = served.confidence
-    precision = Calibration(labels, CAUTIOUS).running_accuracy(served)
+    precision = Calibration(labels, prior).running_accuracy(served)
     safe = precision.mean - _MARGIN * np.sqrt(precision.variance) >= target
     safe &= confidence <= np.sort(labels.confidence)[-_FEWEST_ABOVE]
     safe[:-1] &= confidence[1:] < confidence[:-1]  # a threshold cannot separate equals

@@ -42,6 +42,7 @@ async function showChanges() {
     const found = await call(`diagnosis?since=${since}`, null, { signal: null });
     const before = `${count(found.messages_before, "message")} and ${count(found.labels_before, "label")}`;
     text = `${count(found.messages, "message")} and ${count(found.labels, "label")}, beside ${before} in the same time before.`;
+    if (found.unfamiliar) text += ` Unfamiliar messages: ${found.unfamiliar}, beside ${found.unfamiliar_before}.`;
     cards = changes(found);
   } catch (error) {
     [text, cards] = [error.message, []];
