@@ -4,7 +4,9 @@ import difflib
 import functools
 import math
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
 from datetime import timedelta
@@ -13,6 +15,7 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import click
+import webencodings
 from click.core import ParameterSource
 
 from streamnb.cli.help import COMMON, HEADINGS, SettingOption, show_help
@@ -22,8 +25,8 @@ from streamnb.service.settings import Settings
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
 
-# Scripts pass these to every command alike, so a command that has no use for one only warns.
-_ALWAYS_ACCEPTED = {"name", "state_dir", "bootstrap_servers", "client"}
+# Scripts pass this to every command alike, so a command that has no use for it only warns.
+_ALWAYS_ACCEPTED = "state_dir"
 # With any of these, one topic may be both inputs. So they go wherever the topics' names do.
 _WITH_TOPICS = {"envelope", "message_filter", "feedback_filter"}
 _DEFAULT_FILE = Path("streamnb.toml")
@@ -61,20 +64,18 @@ class _Repeatable(click.types.StringParamType):
 
 
 def with_settings(
-    *groups: str, hidden: tuple[str, ...] = (), unused: tuple[str, ...] = ()
+    *groups: str, hidden: tuple[str, ...] = (), without: tuple[str, ...] = (), unused: object = None
 ) -> Callable[[Command], Command]:
     """Add the flags of these groups, and pass the command a `settings` argument.
 
-    The `hidden` flags work too, and are left out of the command's help. The `unused` ones do
-    nothing, and are accepted with a warning. Both name groups, or single settings.
+    The `hidden` flags work too, and are left out of the command's help. Those in `without` are
+    left out altogether. Both name groups, or single settings.
     """
-    idle = _named(unused)
-    shown = _named(groups) - idle
-    used = shown | (_named(hidden) - idle)
-    if "topics" in (*groups, *unused):
-        (used if "topics" in groups else idle).update(_WITH_TOPICS)
-    idle = (idle | _ALWAYS_ACCEPTED) - used
-    accepted = [name for name in SETTINGS if name in used | idle]
+    shown = _named(groups) - _named(without)
+    used = (
+        shown | (_named(hidden) - _named(without)) | (_WITH_TOPICS if "topics" in groups else set())
+    )
+    accepted = [name for name in SETTINGS if name in used or name == _ALWAYS_ACCEPTED]
     accepted.sort(key=lambda name: list(HEADINGS).index(_group(name)))
 
     def decorate(command: Command) -> Command:
@@ -83,7 +84,8 @@ def with_settings(
             _warn_of_misspelt_variables()
             settings = Settings(**{name: arguments.pop(name) for name in accepted})
             command(settings=settings, **arguments)
-            _warn_of_idle_flags(idle)  # afterwards, so that an error stays one line
+            if _ALWAYS_ACCEPTED not in used:  # afterwards, so that an error stays one line
+                _warn_if_given(_ALWAYS_ACCEPTED)
 
         click.help_option("-h", "--help", callback=show_help)(run)
         click.option(
@@ -160,13 +162,11 @@ def _value_type(setting: Field[Any]) -> click.ParamType[Any]:
     return types[kind]
 
 
-def _warn_of_idle_flags(idle: set[str]) -> None:
-    # Only flags: variables and the TOML file are shared by all commands.
+def _warn_if_given(name: str) -> None:
+    # Only as a flag: variables and the TOML file are shared by all commands.
     context = click.get_current_context()
-    source = context.get_parameter_source
-    if flags := [_flag(name) for name in idle if source(name) is ParameterSource.COMMANDLINE]:
-        warning = f"Warning: `{context.command_path}` has no use for {', '.join(sorted(flags))}"
-        click.echo(warning, err=True)
+    if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        click.echo(f"Warning: `{context.command_path}` has no use for {_flag(name)}", err=True)
 
 
 def _warn_of_misspelt_variables() -> None:
@@ -184,12 +184,8 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
     if path is None and not _DEFAULT_FILE.is_file():
         return
     path = path or _DEFAULT_FILE
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise StreamnbError(f"cannot read {path}: {error}; save it as TOML, in UTF-8") from error
     context.default_map = {}
-    for key, value in table.items():
+    for key, value in _read_toml(path).items():
         name = key.lower().replace("-", "_")
         if name not in SETTINGS:
             close = difflib.get_close_matches(name, SETTINGS, 1)
@@ -198,6 +194,29 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
         if name in context.default_map:
             raise StreamnbError(f"{path} sets {name} twice; keep one")
         context.default_map[name] = _as_flag_value(path, name, value)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = re.sub("\r\n?", "\n", webencodings.decode(path.read_bytes(), "utf-8", "strict")[0])
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        problem = f"{error}; {_pasted_character(text, str(error)) or 'write it as TOML'}"
+    except (OSError, ValueError) as error:
+        problem = f"{error}; save it as TOML, in UTF-8"
+    raise StreamnbError(f"cannot read {path}: {problem}")
+
+
+def _pasted_character(text: str, error: str) -> str | None:
+    """Pasting from a page or a chat brings spaces, quotes and dashes that look like TOML's own."""
+    place = re.search(r"at line (\d+), column (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip("\n").rpartition("\n")[2]
+    # The character where the parser stopped is the likeliest, but a wrong quote stops it later.
+    for character in (line[int(place[2]) - 1 :][:1] if place else "") + line:
+        if not (character.isascii() or character.isalpha()):
+            name = f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+            return f"that line has the character {name}, so type it again in plain characters"
+    return None
 
 
 def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:

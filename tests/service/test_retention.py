@@ -2,7 +2,10 @@
 
 from datetime import timedelta
 
-from tests.support.simulation.inspection import lessons_of
+import pytest
+
+from streamnb.engine.log.spec import Retraction
+from tests.support.simulation.inspection import lessons_of, places_with
 
 DAY = 86_400
 
@@ -43,13 +46,42 @@ def test_assumed_labels_go_first(new_world):
     assert (len(sources), sources.count("assumed")) == (100, 20)
 
 
-def test_one_id_that_is_labelled_without_end_pushes_out_no_other(new_world):
-    world = new_world(max_lessons=100)
-    label_many(world, range(20))
-    for number in range(150):
-        world.feedback("m0", "ab"[number % 2])
-    world.run(15)
-    assert set(world.labels()) == {f"m{number}" for number in range(1, 20)}
+@pytest.mark.parametrize("flood", ["blocked", "retracted", "repeated", "stale", "corrected"])
+def test_labels_that_teach_nothing_push_out_none_that_stands(new_world, flood):
+    world = new_world(workers=2, max_lessons=200)
+    label_many(world, range(164))
+    world.feedback("m0", "b", source="ann")
+    world.run()
+    if flood == "blocked":
+        world.relearn(retraction=Retraction("bot", blocks=True))
+    good = {id: (each.label, each.text, each.source) for id, each in world.standings().items()}
+
+    for number in range(300):
+        if flood == "blocked" or (flood == "retracted" and number < 80):
+            world.feedback(f"junk{number}", "a", text="junk", source="bot")
+        elif flood == "corrected":
+            world.feedback("m0", "ab"[number % 2], source="ann")
+        elif flood == "stale":
+            world.feedback("m0", "a", at=world.now - 1_000)
+        else:
+            world.feedback("m0", "b", source="ann")
+        if flood == "retracted" and number == 80:
+            world.run()
+            world.relearn(retraction=Retraction("bot"))
+    world.run(25)
+
+    assert world.history().spec.generation and len(lessons_of(world)) <= 250
+    assert {id: (x.label, x.text, x.source) for id, x in world.standings().items()} == good
+    assert [worker.examples for worker in world.running] == [{"a": 81, "b": 83}] * 2
+
+
+def test_a_trim_cleans_every_disk(new_world):
+    world = new_world(workers=2, max_lessons=100)
+    world.message("old", "quixotl", "a")
+    world.run(5)
+    assert len(places_with(world, "quixotl")) > 2
+    label_many(world, range(200))
+    assert places_with(world, "quixotl") <= {"seen"}
 
 
 def test_a_message_is_kept_from_its_last_label_and_then_counts_as_new(new_world):

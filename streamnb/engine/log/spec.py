@@ -62,11 +62,12 @@ class Generation(_Strict, frozen=True, kw_only=True):
     sequence: int  # of the end marker
     lessons: int
     time: int
-    erasures: int = 0  # how many generations so far have erased something
+    erasures: int = 0  # how many generations so far have dropped text, which disks must forget
     trimmed_until: int = 0  # the time of the newest label that retention has dropped so far
     # It carried out the requests before this offset of the seen topic, of which these were new.
     requests_before: int = 0
     request_ids: tuple[str, ...] = ()
+    replacement: str | None = None  # the `Replacement.copies` that it was made from
 
 
 class ModelSpec(_Strict, frozen=True, kw_only=True):
@@ -74,7 +75,6 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
 
     format: int  # of the release that wrote it
     log_id: str
-    rule: int = 2
     settings: ModelSettings
     time: int = 0
     sequence: int = 0
@@ -85,6 +85,9 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
     renames: tuple[Rename, ...] = ()
     encoder: EncoderSpec | None = None
     generation: Generation | None = None
+    # Rows that `train` sent before the first worker ran end at this offset of the seen topic. No
+    # worker predicts until they are learnt, which the next spec says by leaving this out.
+    first_rows_end: int = 0
 
     @property
     def first_offset(self) -> int:
@@ -111,9 +114,6 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
     def retracts(self, lesson: Lesson) -> bool:
         return any(retraction.covers(lesson) for retraction in self.retractions)
 
-    def require_format_2(self, feature: str) -> None:
-        pass
-
 
 class Thresholds(_Strict, frozen=True, kw_only=True):
     """The least confidence at which a prediction is certain, as the learner found it."""
@@ -126,10 +126,6 @@ class Thresholds(_Strict, frozen=True, kw_only=True):
     class_targets: dict[str, float] = {}
     audit_share: float = 0.0
     assumes_right: bool = False
-
-
-def needs_upgrade(feature: str) -> str:
-    return f"{feature} needs a newer format than this name is on; run `streamnb upgrade`"
 
 
 def id_hash(id: str) -> int:

@@ -41,10 +41,14 @@ class Housekeeping:
         self._watermark_timer, self._retention_timer = Every(1.0), Every(1.0)
         # Under load a save rewrites every page of a large index, however soon it comes.
         self._save_timer, self._trim_timer = Every(5.0), Every(10.0)
-        self._log_trim_timer, self._warning_timer = Every(60.0), Every(3600.0)
+        self._log_trim_timer, self._copy_trim_timer = Every(60.0), Every(10.0)
+        self._warning_timer = Every(3600.0)
 
     def before_commit(self, output: Output, now: float) -> None:
-        """Give up on labels whose window has ended, and learn silence as right."""
+        """Dead-letter labels whose message never came.
+
+        Under --assume-right-after, also learn the predictions that nobody corrected.
+        """
         now_ms, clock, learner = round(now * 1000), self._context.clock, self._learner
         if self._expire_by is None and self._watermark_timer.due(now):
             self._advance_watermark(now_ms)
@@ -61,6 +65,10 @@ class Housekeeping:
         if spec.generation and not self._has_trimmed_log and self._log_trim_timer.due(now):
             self._trim(self._topics.lessons, spec.first_offset)
             self._has_trimmed_log = self._topics.lessons not in self.refused_trims
+        if self._index.copied_before and self._copy_trim_timer.due(now):
+            self._trim(self._topics.seen, self._index.copied_before)
+            if self._topics.seen not in self.refused_trims:
+                self._index.copied_before = 0
         is_due = self._save_timer.due(now)
         if not is_due and not self._is_forgetting:
             return

@@ -45,6 +45,7 @@ def erase_through_each_moment(service, timings, blow, recover):
     people = [f"quixotl{number}" for number in range(len(striker.MOMENTS))]
     for person in people:
         traffic.message(f"by-{person[-1]}", f"I am {person}", "billing")
+    traffic.message("waiting", "still here")
     traffic.send(1_000)
     traffic.flush()
     settle(service)
@@ -55,12 +56,13 @@ def erase_through_each_moment(service, timings, blow, recover):
         until(lambda: has_snapshot_of(service, person), "a snapshot")
         recover(strike_an_erasure(service, traffic, person, blow, moment), traffic)
         traffic.trickle()
-        until(lambda: places_with(service, person) <= {"seen"}, f"{person} to go")
+        until(lambda: not places_with(service, person), f"{person} to go")
 
     for person, moment in zip(people, striker.MOMENTS, strict=True):
         erase(person, moment)
+    traffic.label("waiting", "billing")
     require_only_these_are_gone(service, traffic, {f"by-{person[-1]}" for person in people})
-    assert places_with(service, "quixotl") == {"seen"}
+    assert places_with(service, "quixotl") == set()
 
 
 def send(service, request):
