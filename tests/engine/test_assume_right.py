@@ -37,7 +37,7 @@ def test_silence_is_learnt_as_right_once_the_time_is_up(assuming, lose_state):
     assuming.restart(assuming.learner, lose_state=lose_state)
     standing = assuming.standings()["a"]
     assert (standing.label, standing.source) == ("spam", "assumed")
-    assert [lesson.id for lesson in assuming.log()[1:]] == ["t1", "t2", "a"]
+    assert [lesson.id for lesson in assuming.log()[2:]] == ["t1", "t2", "a"]
     assert assuming.learner.metric("accuracy_ratio") == 1
 
 
@@ -77,7 +77,7 @@ def test_a_null_prediction_is_not_assumed(new_world):
     world.message("a")
     world.run()
     world.skip(WAIT)
-    assert len(world.log()) == 1
+    assert [type(entry).__name__ for entry in world.log()] == ["ModelSpec", "Thresholds"]
 
 
 def test_a_correction_sent_during_a_stop_is_read_before_silence_is_assumed(assuming):

@@ -39,10 +39,10 @@ def test_every_worker_follows_a_rebuild_and_one_with_other_flags_warns(new_world
 
 
 def test_a_high_bound_on_features_reserves_no_memory(world, monkeypatch):
-    def zeros(shape, *arguments, real=np.zeros):
+    def zeros(shape, *arguments, real=np.zeros, **options):
         if np.prod(shape) > 10_000_000:
             raise MemoryError
-        return real(shape, *arguments)
+        return real(shape, *arguments, **options)
 
     monkeypatch.setattr(np, "zeros", zeros)
     world.message("m", label="billing")

@@ -45,7 +45,7 @@ class Prior(NamedTuple):
 TRUSTING = Prior(1.0, {0.35: 0.9, 1.5: 0.08, 5.0: 0.02})
 CAUTIOUS = Prior(0.9, {0.8: 0.95, 5.0: 0.05})
 # A model that learns its own answers as right grows surer than it should be.
-SELF_TAUGHT = CAUTIOUS._replace(slope=0.55)
+SELF_TAUGHT = Prior(0.7, {0.35: 0.995, 5.0: 0.005})
 
 
 class Estimate(NamedTuple):

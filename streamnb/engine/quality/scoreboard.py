@@ -5,7 +5,7 @@ keeps scores: figures are worked out from them when somebody asks.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import msgspec
@@ -49,13 +49,18 @@ class Scoreboard:
         self._first_labelled_at = dict(saved.first_labelled_at)  # each class's first version
         self._steady_from = saved.steady_from  # the number of the first score since a change
         self._checked_at = saved.checked_at
+        self._listed: Sequence[Score] = ()
+        self._listed_at = -1
 
     def __contains__(self, id: str) -> bool:
         return id in self._scores
 
-    def latest(self) -> list[Score]:
-        """All that a report needs, oldest first."""
-        return _latest(self._scores, max(self._window, TRAFFIC_WINDOW))
+    def latest(self) -> Sequence[Score]:
+        """All that a report needs, oldest first. A worker asks at every turn of its loop."""
+        if self._listed_at != self.changes:
+            self._listed = _latest(self._scores, max(self._window, TRAFFIC_WINDOW))
+            self._listed_at = self.changes
+        return self._listed
 
     def report(self, served: Iterable[Served], thresholds: Thresholds | None) -> Report:
         """It holds copies, so another thread may read it."""

@@ -34,7 +34,7 @@ _MARGIN = 1.1  # in standard errors
 _LEAST_TRAFFIC = 100
 # A search takes milliseconds. One is due once the traffic has been replaced this many times, once
 # the evidence has grown by this share, or after this many errors beyond those expected.
-_TRAFFIC_A_SEARCH, _GROWTH_A_SEARCH, _ERRORS_A_SEARCH = 4, 0.1, 10
+_TRAFFIC_A_SEARCH, _GROWTH_A_SEARCH, _ERRORS_A_SEARCH = 4, 0.2, 10
 # The log is kept for good, so a change that moves a smaller share of predictions is not written.
 # With no new label, most changes are only the chance of which predictions came last.
 _WORTH_LOGGING, _WORTH_LOGGING_UNLABELLED = 0.01, 0.05
