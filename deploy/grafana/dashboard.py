@@ -52,7 +52,7 @@ DRIFT = series("drift_events_total")
 AT_A_GLANCE = [
     figure(
         "Is it right?",
-        "Accuracy on recent messages, with its 95% margin, beside always giving the commonest label.",
+        "Accuracy on recent messages and its 95% margin, beside always giving the commonest label.",
         SHARE,
         {"accuracy": ACCURACY, "give or take": MARGIN, "baseline": BASELINE},
         width=6,
@@ -68,7 +68,7 @@ AT_A_GLANCE = [
     ).no_value("Not known"),
     figure(
         "What is automated?",
-        "The share of predictions that are certain, how often those are right, and the unfamiliar.",
+        "The share that is certain, how often those are right, and the share that is unfamiliar.",
         SHARE,
         {"coverage": COVERAGE, "right": CERTAIN_ACCURACY, "unfamiliar": UNFAMILIAR},
         width=6,

@@ -222,7 +222,9 @@ def test_the_manual_lists_every_reason_outcome_field_and_header(new_world):
     world.run()
     assert listed_under("reason") == sorted(get_args(Reason))
     assert listed_under("outcome") == sorted(world.learner.by_label("feedback_total", "outcome"))
-    assert listed_under("prediction field") == sorted([*world.predictions()[0], "audit", "unfamiliar"])
+    assert listed_under("prediction field") == sorted(
+        [*world.predictions()[0], "audit", "unfamiliar"]
+    )
     assert listed_under("header") == sorted(world.dead_letters()[0].headers)
 
 

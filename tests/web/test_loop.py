@@ -1,4 +1,4 @@
-"""The advertised loop under the defaults: some labels, traffic, and a person at the review queue."""
+"""The loop under the defaults: some labels, traffic, and a person at the review queue."""
 
 from contextlib import closing
 

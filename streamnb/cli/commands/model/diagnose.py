@@ -56,7 +56,8 @@ def _print(found: Diagnosis, period: str) -> None:
         f" {found.labels_before:,}."
     )
     say(
-        f"{found.unfamiliar:,} of the messages were unfamiliar, and {found.unfamiliar_before:,} before."
+        f"{found.unfamiliar:,} of the messages were unfamiliar, and"
+        f" {found.unfamiliar_before:,} before."
     )
     _section(
         "New words",
