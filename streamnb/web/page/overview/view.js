@@ -42,6 +42,7 @@ async function showChanges() {
     const found = await call(`diagnosis?since=${since}`, null, { signal: null });
     const before = `${count(found.messages_before, "message")} and ${count(found.labels_before, "label")}`;
     text = `${count(found.messages, "message")} and ${count(found.labels, "label")}, beside ${before} in the same time before.`;
+    if (found.unfamiliar) text += ` Unfamiliar messages: ${found.unfamiliar}, beside ${found.unfamiliar_before}.`;
     cards = changes(found);
   } catch (error) {
     [text, cards] = [error.message, []];
@@ -71,9 +72,9 @@ function accuracyNote({ accuracy, accuracy_margin, scored_labels, has_only_corre
   return `Give or take ${(100 * accuracy_margin).toFixed(1)} points, from ${count(scored_labels, "label")}.`;
 }
 
-function coverageNote({ coverage, unfamiliar, is_selective }) {
+function coverageNote({ coverage, unfamiliar }) {
   if (coverage === null) return "No message has been predicted yet.";
-  const rest = is_selective ? "The rest are uncertain, and go to a person." : "Set --target-precision to send doubts to a person.";
+  const rest = "The rest are uncertain, and go to a person.";
   return unfamiliar ? `${rest} ${percent(unfamiliar, 1)} of messages are unfamiliar.` : rest;
 }
 
