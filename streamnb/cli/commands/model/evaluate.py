@@ -72,9 +72,9 @@ def command(
         _check_output(output, file)
     if settings.encoder and settings.vector_field:
         raise click.UsageError("Give --encoder or --vector-field, not both.")
-    if review and not settings.engine.selects_labels:
+    if review and settings.min_confidence == 0 and not settings.target_precision:
         warn(
-            "with no --target-precision or --min-confidence, few rows after the warm-up are"
+            "with --min-confidence 0 and no --target-precision, few rows after the warm-up are"
             " uncertain, so --review gives the model few labels"
         )
     rows, total = file.checked_rows(need_labels=True)
@@ -105,9 +105,9 @@ def command(
             draw(card, plot, doubt, settings.targets.target)
     _suggest_encoder(settings, card)
     if json_report:
-        say_json(as_json(card, new_texts, settings.min_confidence))
+        say_json(as_json(card, new_texts, settings.min_confidence or 0.0))
     else:
-        print_report(card, new_texts, settings.min_confidence)
+        print_report(card, new_texts, settings.min_confidence or 0.0)
 
 
 def _score(
