@@ -16,35 +16,43 @@ from streamnb.model.counts.table import NAME_BYTES
 from streamnb.model.features import extract
 from streamnb.model.features.message import ATTRIBUTE, RUN, TEXT_KINDS, VALUE, WORD
 from streamnb.model.naive_bayes import NaiveBayes
-from streamnb.model.scoring import terms
+from streamnb.model.scoring import scores, terms
 from streamnb.model.scoring.runs import RUN_STATE
 from streamnb.model.settings import ModelSettings
+
+_TEXT_TERMS = [*range(scores.LIKELIHOOD, scores.COVERAGE)]
+# For each rule, today's term for each of its own, in its order.
+_TERMS = {
+    1: [scores.TEXT_PRIOR, scores.VALUES, *_TEXT_TERMS],
+    2: [scores.TEXT_PRIOR, *_TEXT_TERMS, scores.COVERAGE, *range(scores.TEXT_TERMS, scores.TERMS)],
+}
+# How many times larger a term is today.
+_GROWTH = {scores.SUPPORT: terms.SUPPORT_UNIT, scores.COVERAGE: terms.COVERAGE_UNIT / 0.3}
 
 
 def carry_over(
     rule: int, settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> NaiveBayes:
     """A model with every class and count of a snapshot that was taken under rule 1 or 2."""
-    if rule not in (1, 2):
+    if rule not in _TERMS:
         raise StreamnbError(f"the model follows learning rule {rule}: upgrade streamnb to read it")
     new_meta, new = NaiveBayes(settings).snapshot()
     old = dict(arrays)
     weights, curvature = old.pop("mix_weights"), old.pop("mix_curvature")
     new |= {f"run_{name}": np.zeros(len(meta["labels"])) for name in RUN_STATE.names or ()}
+    # The weights were fitted to terms that evened out the sizes of classes less than today's do.
+    # So the terms stay as they were, until a change of concept has the weights fitted afresh.
+    new["balanced"][:], new["centred"][:] = rule > 1, False
+    places = _TERMS[rule]
+    growth = np.array([_GROWTH.get(term, 1.0) for term in places])
+    new["mix_weights"][:, : scores.TEXT_TERMS] = 0.0
+    new["mix_weights"][:, places] = weights / growth
+    # The curvature stays no less than a new model's, which bounds the size of a step.
+    new["mix_curvature"][:, *np.ix_(places, places)] += curvature * np.outer(growth, growth)
     if rule == 1:
+        new["mix_weights"][:, scores.ATTRIBUTE_PRIOR] = weights[0]
         old |= _respelt(old)
-        _carry_first_weights(weights, new["mix_weights"])
-    else:
-        new["mix_weights"], new["mix_curvature"] = weights, curvature
     return NaiveBayes.restore(settings, {**meta, "format": new_meta["format"]}, new | old)
-
-
-def _carry_first_weights(old: NDArray[np.float64], new: NDArray[np.float64]) -> None:
-    """Each of rule 1's terms has a counterpart today. It had none for coverage."""
-    prior, values, *text = old
-    new[:, terms.TEXT_PRIOR] = new[:, terms.ATTRIBUTE_PRIOR] = prior
-    new[:, terms.VALUES] = values
-    new[:, terms.LIKELIHOOD : terms.TEXT_TERMS] = [*text, 0.0]
 
 
 def _respelt(old: Columns) -> Columns:

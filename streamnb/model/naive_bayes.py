@@ -18,23 +18,15 @@ from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import Features, extract
 from streamnb.model.features.message import new_message
 from streamnb.model.scoring import steps
+from streamnb.model.scoring.corrections import forget_corrections
+from streamnb.model.scoring.familiarity import HIGHEST_CUT, HIGHEST_CUT_WITH_VECTOR, FamiliarityCut
 from streamnb.model.scoring.meaning import Meaning
-from streamnb.model.scoring.mixing import reset_mix
+from streamnb.model.scoring.mixing import reset_weights
 from streamnb.model.scoring.runs import RUN_STATE
-from streamnb.model.scoring.scores import new_scores
-from streamnb.model.scoring.terms import (
-    COUNTS_ALONE,
-    DAMPING,
-    FIRST_WEIGHTS,
-    MEANING,
-    MIX,
-    SCORE,
-    TERMS,
-    WITH_VECTOR,
-)
+from streamnb.model.scoring.scores import COUNTS_ALONE, MEANING, TERMS, WITH_VECTOR, new_scores
 from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
 
-SNAPSHOT_FORMAT = 2
+SNAPSHOT_FORMAT = 3
 
 # All that `unlearn` needs besides the message. This is a stored format: the message's weight, the
 # log of all the fading before it, and then the weight of its vector if that was counted.
@@ -43,6 +35,7 @@ _RECEIPT, _VECTOR_RECEIPT = struct.Struct("<dd"), struct.Struct("<d")
 UNIT_RECEIPT = _RECEIPT.pack(1.0, 0.0)
 
 _STORED_MIX = ("weights", "curvature")
+_STORED_SUMMARY = ("balanced", "centred", "corrections", "mistaken", "scaled", "excess")
 # How an explanation names the part that the vector played.
 _MEANING_SHOWN = b"(meaning)"
 
@@ -79,16 +72,17 @@ class NaiveBayes:
         self._meaning = Meaning()
         self._meaning_terms = np.zeros((settings.max_classes, TERMS - MEANING))
         self._make_room_to_read(255)
-        self._scores = new_scores(settings.max_classes, SCORE, np.zeros(2, MIX))
-        self._reset_mixes()
+        self._scores = new_scores(settings.max_classes)
+        self._reset_fits()
         # The message whose rows and scores are in `_message` and `_scores`, so that learning it
         # next need not score it again. Any change to the model sets this to None.
         self._scored: Features | None = None
         self._has_meaning = False  # whether its vector had a part in those scores
+        self._familiarity, self._cut = 1.0, self._cuts[COUNTS_ALONE]  # and the cut that judges it
         self._best = self._scores.best.data
         self._best_probabilities: Any = self._scores.best_probabilities.data
         state = self._counts, self._message, self._scores
-        self._read = bind(steps.read, *state, b"", False, 0)
+        self._read = bind(steps.read, *state, b"", False, 0, False)
         self._learn = bind(steps.learn, *state, self._runs, b"", 0, False, False)
 
     def predict(self, features: Features, top: int) -> Answer:
@@ -96,14 +90,14 @@ class NaiveBayes:
         classes = len(self._places)
         if top > classes:
             top = classes
-        unseen = self._score(features, top or 1)
+        unseen, recognised = self._score(features, top or 1)
         labels, best, probabilities = self._labels, self._best, self._best_probabilities
         likeliest = {}
         for i in range(top):
             likeliest[labels[best[i]]] = probabilities[i]
         label, confidence = (labels[best[0]], probabilities[0]) if classes else (None, 0.0)
-        recognised = self._has_meaning or self._recognised[0] > 0
-        return Answer(likeliest, label, confidence, classes, unseen, recognised, False)
+        unfamiliar = classes > 0 and self._familiarity < self._cut.value
+        return Answer(likeliest, label, confidence, classes, unseen, recognised, unfamiliar)
 
     def learn(self, features: Features, label: str) -> Receipt:
         if features != self._scored:
@@ -111,10 +105,12 @@ class NaiveBayes:
         place = self._places.get(label)
         if place is None:
             place = self._add_class(label)
+        elif place == self._best[0]:
+            self._cut.add(self._familiarity, self._best_probabilities[0])
         evicted = False
         while True:
             state = self._counts, self._message, self._scores, self._runs
-            weight, vector_weight = self._learn(
+            weight, vector_weight, share = self._learn(
                 *state, features.data, place, self._has_meaning, evicted
             )
             if weight != NO_ROOM:
@@ -123,11 +119,13 @@ class NaiveBayes:
                 self._grow(2 * capacity)
             else:
                 self.evictions += eviction.evict(self._counts)
+                self._scored = None
                 self._score(features, 1)
                 evicted = True
         self._scored, vector = None, features.vector
-        receipt = _RECEIPT.pack(weight, self._log_fade)
-        if vector and self._adaptive and self._meaning.learn(vector, place, vector_weight):
+        # A label of which only a share counts is taken back like one that has faded to that share.
+        receipt = _RECEIPT.pack(weight, self._log_fade - math.log(share))
+        if vector and self._adaptive and self._meaning.learn(vector, place, vector_weight * share):
             receipt += _VECTOR_RECEIPT.pack(vector_weight)
         if self._decay:
             self._scale(self._decay)
@@ -163,7 +161,7 @@ class NaiveBayes:
             self._scored = None
             messages = self._counts.classes["prior"].sum() * self._counts.head[0]["scale"]
             self._scale(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
-            self._reset_mixes()
+            self._reset_fits()
             self._runs[: len(self._labels)] = 0
 
     def explain(self, features: Features, count: int) -> Weighted:
@@ -238,6 +236,8 @@ class NaiveBayes:
         }
         arrays = columns.to_columns(self._counts) | self._meaning.snapshot()
         arrays |= {f"mix_{name}": self._scores.mix[name].copy() for name in _STORED_MIX}
+        arrays |= {name: self._scores.summary[name].copy() for name in _STORED_SUMMARY}
+        arrays |= {f"cut_{which}": cut.snapshot() for which, cut in enumerate(self._cuts)}
         for name in RUN_STATE.names or ():
             arrays[f"run_{name}"] = self._runs[name][: len(self._labels)].copy()
         return meta, arrays
@@ -257,6 +257,10 @@ class NaiveBayes:
         model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
         for name in _STORED_MIX:
             model._scores.mix[name] = arrays[f"mix_{name}"]
+        for name in _STORED_SUMMARY:
+            model._scores.summary[name] = arrays[name]
+        for which, cut in enumerate(model._cuts):
+            cut.restore(arrays[f"cut_{which}"])
         for name in RUN_STATE.names or ():
             model._runs[name][: len(model._labels)] = arrays[f"run_{name}"]
         return model
@@ -264,24 +268,29 @@ class NaiveBayes:
     def __reduce__(self) -> tuple[Any, ...]:
         return unpickle, (self.settings, *self.snapshot())
 
-    def _score(self, features: Features, top: int) -> float:
-        """Rank the `top` likeliest classes, and return the share of unseen words."""
-        counts, scores, vector = self._counts, self._scores, features.vector
-        if len(features.data) > self._longest:
-            self._make_room_to_read(len(features.data))
-        unseen = self._read(counts, self._message, scores, features.data, features.disguised, top)
-        self._scored = features
+    def _score(self, features: Features, top: int) -> tuple[float, bool]:
+        """Rank the `top` likeliest classes. Returns an answer's `unseen` and `recognised`."""
+        counts, scores, data, vector = self._counts, self._scores, features.data, features.vector
+        if len(data) > self._longest:
+            self._make_room_to_read(len(data))
+        unseen, recognised, self._familiarity = self._read(
+            counts, self._message, scores, data, features.disguised, top, self._scored is None
+        )
+        self._scored, self._cut = features, self._cuts[COUNTS_ALONE]
         self._has_meaning = vector is not None and self._meaning.score(
             vector, self._meaning_terms, len(self._labels)
         )
-        if self._has_meaning:
-            steps.add_meaning(counts, scores, self._meaning_terms, top)
-        return unseen
+        if not self._has_meaning:
+            return unseen, recognised
+        self._familiarity = steps.add_meaning(counts, scores, self._meaning_terms, top)
+        if (closeness := self._meaning.closeness(self._best[0])) is not None:
+            self._familiarity *= closeness
+            self._cut = self._cuts[WITH_VECTOR]
+        return unseen, True
 
     def _make_room_to_read(self, size: int) -> None:
         self._longest = 1 << size.bit_length()
         self._message = new_message(self._longest)
-        self._recognised = self._message.tally["recognised"].data
 
     def _grow(self, capacity: int) -> None:
         self._counts = grown(self._counts, min(capacity, self.settings.max_features))
@@ -312,10 +321,10 @@ class NaiveBayes:
         eviction.scale_down(self._counts, factor)
         self._meaning.scale(factor)
 
-    def _reset_mixes(self) -> None:
-        for mix in self._scores.mix:
-            reset_mix(mix, FIRST_WEIGHTS, DAMPING)
-        self._scores.mix[COUNTS_ALONE]["weights"][MEANING:] = 0.0
+    def _reset_fits(self) -> None:
+        reset_weights(self._scores)
+        forget_corrections(self._scores)
+        self._cuts = FamiliarityCut(HIGHEST_CUT), FamiliarityCut(HIGHEST_CUT_WITH_VECTOR)
 
 
 def unpickle(

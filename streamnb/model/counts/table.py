@@ -9,7 +9,6 @@ Invariants:
   the size that they have reached.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +47,6 @@ HEAD = np.dtype(
         ("known", "i8", ATTRIBUTE + 1),  # features with a count, by kind
         ("scale", "f8"),
         ("alpha", "f8"),
-        ("log_alpha", "f8"),
         ("adaptive", "i8"),
     ]
 )
@@ -81,7 +79,6 @@ def new_counts(capacity: int, max_classes: int, alpha: float, adaptive: bool) ->
     head["scatter"] = random_scatter()
     # Never quite zero, so that a message that rules out every class still has an answer.
     head["alpha"] = max(alpha, 1e-6 if adaptive else 1e-300)
-    head["log_alpha"] = math.log(head["alpha"])
     return counts
 
 
@@ -131,10 +128,10 @@ def find(counts: Counts, key: Any) -> int:
     """The row of a key, or -1."""
     mask = counts.head[0]["mask"]
     place = _home(counts, key)
-    row: int = counts.places[place] - 1
-    while row >= 0 and counts.rows[row]["key"] != key:
+    row: int = counts.places[np.uint64(place)] - 1
+    while row >= 0 and counts.rows[np.uint64(row)]["key"] != key:
         place = (place + 1) & mask
-        row = counts.places[place] - 1
+        row = counts.places[np.uint64(place)] - 1
     return row
 
 
@@ -163,7 +160,7 @@ def reindex(counts: Counts, rows_to_come: int) -> None:
 
 @helper
 def look_up(counts: Counts, message: Message) -> None:
-    """Find each feature's row, and note whether the model knows any word or value among them.
+    """Find each feature's row.
 
     A large model is mostly out of the CPU's cache, so each pass prefetches for the next.
     """
@@ -175,12 +172,6 @@ def look_up(counts: Counts, message: Message) -> None:
     for i in range(size):
         row = message.found[i]["row"] = find(counts, message.found[i]["key"])
         prefetch(counts.cells, counts.rows[max(0, row)]["start"])
-    message.tally[0]["recognised"] = 0
-    for i in range(size):
-        kind = message.found[i]["kind"]
-        if kind != CUE and kind != ATTRIBUTE and is_known(counts, message.found[i]["row"]):
-            message.tally[0]["recognised"] = 1
-            break
 
 
 @inlined
@@ -189,12 +180,18 @@ def is_known(counts: Counts, row: int) -> bool:
 
 
 @inlined
+def cells_of(counts: Counts, row: int) -> range:
+    """Where a row keeps its counts. An unsigned index spares numba's test for a negative one."""
+    entry = counts.rows[np.uint64(row)]
+    return range(np.uint64(entry["start"]), np.uint64(entry["start"] + entry["size"]))
+
+
+@inlined
 def cell_of(counts: Counts, row: int, label: int) -> int:
     """Where a row keeps a class's count, or -1."""
-    start = counts.rows[row]["start"]
-    for cell in range(start, start + counts.rows[row]["size"]):
+    for cell in cells_of(counts, row):
         if counts.cells[cell]["label"] == label:
-            return cell
+            return int(np.int64(cell))
     return -1
 
 
@@ -279,16 +276,18 @@ def _repeats(counts: Counts, feature: Any) -> int:
 
 
 @helper
-def add(counts: Counts, message: Message, data: bytes, label: int, weight: float) -> None:
-    """Count a message that was looked up. Features for which there is no room are left out."""
+def add(
+    counts: Counts, message: Message, data: bytes, label: int, weight: float, share: float
+) -> None:
+    """Count `share` of a message that was looked up. Features with no room are left out."""
     head, of_class = counts.head[0], counts.classes[label]
     size = message.tally[0]["size"]
     if 2 * (head["rows"] + size) > head["mask"] and head["mask"] + 1 < len(counts.places):
         reindex(counts, size)
     head["lessons"] += 1
     of_class["examples"] += 1
-    of_class["prior"] += 1.0 / head["scale"]
-    weight /= head["scale"]
+    of_class["prior"] += share / head["scale"]
+    weight *= share / head["scale"]
     attribute = 0
     for i in range(size):
         feature = message.found[i]

@@ -4,6 +4,9 @@ Errors also rise when a harder class becomes common, or when people turn to labe
 uncertain predictions. Neither makes the counts wrong. So outcomes are grouped by their true
 class and by how sure the prediction was, and only errors beyond each group's usual are drift.
 ADWIN on the plain errors says when to look.
+
+Where nearly every label is an error, people may have turned to sending only corrections.
+sureness.py tells that from a change of concept.
 """
 
 import math
@@ -15,6 +18,8 @@ from typing import Any, Self
 import msgspec
 
 from streamnb.model.fading.adwin import Adwin, change_point
+from streamnb.model.fading.outcomes import MENDED, RIGHT, WRONG, Outcome
+from streamnb.model.fading.sureness import EARLIER, are_corrections, are_mostly_errors
 
 # ADWIN holds between this many outcomes and twice as many.
 WINDOW = 4096
@@ -36,12 +41,9 @@ BANDS = (60, 90)
 LEAST_SCORE = 3.5
 # A rise is judged again this often, on at most so many of the latest labels.
 REVIEW_EVERY = 50
+EARLY_REVIEW_EVERY = 10
 REVIEW_LABELS = 200
 
-RIGHT, WRONG, MENDED = range(3)
-# The true class, whether the prediction was uncertain, its confidence in per cent, and one of
-# RIGHT, WRONG and MENDED.
-Outcome = tuple[str, bool, int, int]
 # For a class, an `uncertain` flag and a band: the labels, their errors and their summed confidence.
 Baseline = dict[tuple[str, bool, int], tuple[int, int, int]]
 
@@ -94,13 +96,13 @@ class ErrorDrift:
         `predicted`, `confidence` and `uncertain` are as they were served.
         """
         history, window = self._history, self._window
-        if not history or truth != history[-1][0]:
+        if not history or truth != history[-1].truth:
             self._streak = 0
         elif self._streak == LONGEST_STREAK:
             return None
         self._streak += 1
         result = (MENDED if mended else WRONG) if wrong else RIGHT
-        history.append((truth, uncertain, int(100 * confidence), result))
+        history.append(Outcome(truth, uncertain, int(100 * confidence), result))
         window.append(result)
         factor = self._review() if self._rise.labels_left else None
         changed = self._adwin.update(wrong)
@@ -127,15 +129,16 @@ class ErrorDrift:
         stored, fading = msgspec.convert(meta, _Stored), cls()
         fading._history, fading._streak, fading._rise = stored.history, stored.streak, stored.rise
         held = stored.history[len(stored.history) - stored.window :]
-        fading._window = bytearray(outcome[-1] for outcome in held)
+        fading._window = bytearray(outcome.result for outcome in held)
         fading._adwin.restart(fading._window)
         return fading
 
     def _note_rise(self, before: float, after: float) -> float | None:
         rise, since = self._rise, len(self._window)
         if not (rise.labels_left and rise.is_incident and before >= rise.recovered_below):
+            earlier = self._history[-since - WINDOW : -since]
             self._rise = _Rise(
-                baseline=list(_baseline(self._history[-since - WINDOW : -since]).items()),
+                baseline=list(_baseline(earlier).items()),
                 labels_left=INCIDENT_LABELS,
                 labels_since=since,
                 recovered_below=(before + after) / 2,
@@ -146,17 +149,30 @@ class ErrorDrift:
         rise = self._rise
         rise.labels_left -= 1
         rise.labels_since += 1
-        if rise.labels_left % REVIEW_EVERY:
+        # Soon after a rise, a few more labels may be all that is needed to show a change.
+        is_early = rise.labels_since < REVIEW_LABELS and not rise.is_incident
+        if rise.labels_left % (EARLY_REVIEW_EVERY if is_early else REVIEW_EVERY):
             return None
-        factor = self._judge(self._history[-min(rise.labels_since, REVIEW_LABELS) :])
+        latest = self._history[-min(rise.labels_since, REVIEW_LABELS) :]
+        factor = self._judge(latest)
         if not rise.labels_left:
-            self._rise = _Rise()
+            if not rise.is_incident and are_mostly_errors(latest):
+                # Errors can rise no further, so ADWIN would miss a change among the corrections.
+                rise.labels_left = REVIEW_EVERY
+            else:
+                self._rise = _Rise()
         return factor
+
+    def _is_drift(self, outcomes: Sequence[Outcome]) -> bool:
+        if not _are_unexpected(dict(self._rise.baseline), outcomes):
+            return False
+        earlier = self._history[-len(outcomes) - EARLIER : -len(outcomes)]
+        return not (are_mostly_errors(outcomes) and are_corrections(earlier, outcomes))
 
     def _judge(self, outcomes: Sequence[Outcome]) -> float | None:
         rise = self._rise
         self.began_incident = not rise.is_incident
-        if self.began_incident and not _are_unexpected(dict(rise.baseline), outcomes):
+        if self.began_incident and not self._is_drift(outcomes):
             return None
         rise.is_incident, before = True, rise.faded
         share = _share_left(dict(rise.baseline), outcomes)

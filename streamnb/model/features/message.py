@@ -33,10 +33,14 @@ FOUND = np.dtype(
         ("start", "i4"),
         ("end", "i4"),
         ("weight", "f4"),
+        # Scoring sets these, for a text feature that the model knows.
+        ("total", "f8"),  # its count in all classes
+        ("gain", "f8"),  # its weight, and what it gains for being repeated
+        ("strength", "f8"),
     ],
     align=True,
 )
-_TALLY = np.dtype([("size", "i8"), ("mask", "i8"), ("scatter", "u8"), ("recognised", "i8")])
+_TALLY = np.dtype([("size", "i8"), ("mask", "i8"), ("scatter", "u8")])
 
 
 class Message(NamedTuple):
@@ -45,6 +49,7 @@ class Message(NamedTuple):
     tally: NDArray[Any]
     found: NDArray[Any]
     places: NDArray[np.int32]  # a hash set over `found`
+    known: NDArray[np.uint32]  # where the text features that the model knows are in `found`
 
 
 def new_message(longest: int) -> Message:
@@ -52,7 +57,9 @@ def new_message(longest: int) -> Message:
     room = min(4 * longest, MAX_PER_MESSAGE)  # no text has three features for each byte
     tally = np.zeros(1, _TALLY)
     tally["scatter"] = random_scatter()
-    return Message(tally, np.zeros(room, FOUND), np.zeros(2 * room, np.int32))
+    return Message(
+        tally, np.zeros(room, FOUND), np.zeros(2 * room, np.int32), np.zeros(room, np.uint32)
+    )
 
 
 def random_scatter() -> int:
@@ -102,15 +109,15 @@ def emit(message: Message, key: Any, kind: int, start: int, end: int, weight: fl
     tally = message.tally[0]
     key = mix(key, 0)
     place = place_of(key, tally["scatter"], tally["mask"])
-    while message.places[place]:
-        earlier = message.found[message.places[place] - 1]
+    while message.places[np.uint64(place)]:
+        earlier = message.found[np.uint64(message.places[np.uint64(place)] - 1)]
         if earlier["key"] == key:
             earlier["times"] += 1
             return
         place = (place + 1) & tally["mask"]
     if tally["size"] < MAX_PER_MESSAGE:
-        feature = message.found[tally["size"]]
+        feature = message.found[np.uint64(tally["size"])]
         feature["key"], feature["kind"], feature["times"] = key, kind, 1
         feature["start"], feature["end"], feature["weight"] = start, end, weight
         tally["size"] += 1
-        message.places[place] = tally["size"]
+        message.places[np.uint64(place)] = tally["size"]

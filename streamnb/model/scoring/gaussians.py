@@ -145,6 +145,16 @@ def cosines(point: Floats, sums: Floats, weights: Floats, centre: Floats, terms:
                     terms[place, space] = COSINE_UNIT * dot / math.sqrt(squares * message_squares)
 
 
+@kernel
+def closeness(point: Floats, class_sums: Floats) -> float:
+    """The squared cosine between a point and a class's mean, or 0 if they point apart."""
+    dot = squares = 0.0
+    for i in range(point.shape[1]):
+        dot += point[PLAIN, i] * class_sums[PLAIN, i]
+        squares += class_sums[PLAIN, i] * class_sums[PLAIN, i]
+    return dot * dot / squares if dot > 0 and squares > 0 else 0.0
+
+
 @inlined
 def _products(message: Floats, other: Floats, times: float, centre: Floats) -> tuple[float, float]:
     """From `centre`, the dot products of `times * other` with `message` and with itself."""

@@ -90,6 +90,12 @@ class Meaning:
         gaussians.cosines(self._point, self._sums, self._weights[:classes], self._centre, terms)
         return True
 
+    def closeness(self, place: int) -> float | None:
+        """How near the vector just scored is to a class's mean, from 0 to 1, if it has one."""
+        if place >= len(self._weights) or not self._weights[place]:
+            return None
+        return gaussians.closeness(self._point, self._sums[place])
+
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """Copies of the arrays, from which `restore` carries on exactly. A stored format."""
         if not self.dimensions:

@@ -10,65 +10,85 @@ from streamnb.model.compiler import helper, kernel
 from streamnb.model.counts.table import NO_ROOM, Counts, add, has_room, is_known, look_up, subtract
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message
 from streamnb.model.features.tokens import tokenise
+from streamnb.model.scoring.corrections import CORRECTION_SHARE, is_correction
+from streamnb.model.scoring.logarithm import quick_log
 from streamnb.model.scoring.mixing import fit_mix
-from streamnb.model.scoring.new_classes import hold_back
+from streamnb.model.scoring.new_classes import expect_new_classes, hold_back, keep_back
 from streamnb.model.scoring.runs import note_label, steady_surprise
-from streamnb.model.scoring.scores import Scores, rank
-from streamnb.model.scoring.terms import (
+from streamnb.model.scoring.scores import (
     COUNT_TERMS,
     COUNTS_ALONE,
-    DAMPING,
     MEANING,
+    STRONGEST,
     TERMS,
     TEXT_TERMS,
     WITH_VECTOR,
+    Scores,
+    rank,
+    set_probabilities,
+    weighted_sum,
+)
+from streamnb.model.scoring.terms import (
     add_text,
     add_value,
+    clear_terms,
     finish_text,
-    set_probabilities,
+    prepare_classes,
     set_terms,
-    weighted_sum,
 )
 
 # The surprise of a message that was already classified with certainty.
 LEAST_SURPRISE = 0.07
 # A message with more features than this counts for less in each, and one with fewer for more.
 USUAL_FEATURES = 40
+LENGTH_POWER = 0.4
 # The weight of the vector of a message that was already classified with certainty.
 LEAST_VECTOR_WEIGHT = 0.3
 
 
 @helper
-def _answer(counts: Counts, scores: Scores, which: int, top: int) -> None:
+def _answer(counts: Counts, scores: Scores, which: int, top: int) -> float:
+    """Rank the classes, and return the share of the text that the likeliest has seen."""
+    summary = scores.summary[0]
     set_probabilities(counts, scores, which)
-    scores.mix[COUNTS_ALONE]["held_back"] = hold_back(counts, scores, which)
+    summary["held_back"] = counts.head[0]["adaptive"] and hold_back(counts, scores, which)
     rank(counts, scores, top)
+    keep_back(scores, top)
+    size = summary["text_size"]
+    return float(scores.classes[scores.best[0]]["seen"] / size) if size else 1.0
 
 
 @kernel
 def read(
-    counts: Counts, message: Message, scores: Scores, data: bytes, disguised: bool, top: int
-) -> float:
-    """Extract and score a message; return the share of its words never seen."""
+    counts: Counts,
+    message: Message,
+    scores: Scores,
+    data: bytes,
+    disguised: bool,
+    top: int,
+    changed: bool,
+) -> tuple[float, bool, float]:
+    """Score a message. `changed` says that the model may have changed since the last one.
+
+    Returns the share of its words never seen, whether any is known, and its text's familiarity.
+    """
+    if changed:
+        prepare_classes(counts, scores)
+        expect_new_classes(counts, scores)
     tokenise(message, data, disguised, counts.head[0]["adaptive"] != 0)
     look_up(counts, message)
-    unseen = set_terms(counts, message, scores)
-    _answer(counts, scores, COUNTS_ALONE, top)
-    return unseen
+    set_terms(counts, message, scores)
+    familiarity = _answer(counts, scores, COUNTS_ALONE, top)
+    return scores.summary[0]["unseen"], scores.summary[0]["recognised"] > 0, familiarity
 
 
 @kernel
-def add_meaning(counts: Counts, scores: Scores, meaning: NDArray[np.float64], top: int) -> None:
+def add_meaning(counts: Counts, scores: Scores, meaning: NDArray[np.float64], top: int) -> float:
     """Score the message just read again, with each class's two terms of meaning."""
     for label in range(counts.head[0]["classes"]):
         for term in range(TERMS - MEANING):
             scores.classes[label]["terms"][MEANING + term] = meaning[label, term]
-    _answer(counts, scores, WITH_VECTOR, top)
-
-
-@helper
-def _fit(counts: Counts, scores: Scores, which: int, truth: int, size: int) -> None:
-    fit_mix(counts, scores, scores.mix[which], truth, size, DAMPING)
+    return _answer(counts, scores, WITH_VECTOR, top)
 
 
 @kernel
@@ -81,43 +101,42 @@ def learn(
     label: int,
     has_meaning: bool,
     force: bool,
-) -> tuple[float, float]:
-    """Count the message just read, and return its weight and the weight for its vector.
+) -> tuple[float, float, float]:
+    """Count the message just read, and return its weight, its vector's, and the share that counts.
 
-    If eviction must come first, nothing changes and the weights are NO_ROOM.
+    If the tables must first grow or evict, nothing changes and the weights are NO_ROOM.
     """
     if not force and not has_room(counts, message):
-        return NO_ROOM, NO_ROOM
-    weight = vector_weight = 1.0
+        return NO_ROOM, NO_ROOM, NO_ROOM
+    weight = vector_weight = share = 1.0
     if counts.head[0]["adaptive"]:
-        if scores.mix[COUNTS_ALONE]["held_back"]:
+        if scores.summary[0]["held_back"]:
             set_probabilities(counts, scores, WITH_VECTOR if has_meaning else COUNTS_ALONE)
         result = scores.classes[label]
         fits = not note_label(counts, runs, label) and counts.classes[label]["examples"] > 0
+        best = scores.best[0]
+        if counts.classes[label]["examples"] and is_correction(
+            scores, scores.classes[best]["probability"], best == label
+        ):
+            fits, share = False, CORRECTION_SHARE
         if has_meaning:
             if fits:
                 vector_weight -= (1 - LEAST_VECTOR_WEIGHT) * result["probability"]
-                _fit(counts, scores, WITH_VECTOR, label, TERMS)
+                fit_mix(counts, scores, WITH_VECTOR, label, TERMS)
             # The counts and their own weights are learnt just as they would be with no vector.
             set_probabilities(counts, scores, COUNTS_ALONE)
         if fits:
-            _fit(
-                counts,
-                scores,
-                COUNTS_ALONE,
-                label,
-                COUNT_TERMS if counts.head[0]["known"][ATTRIBUTE] else TEXT_TERMS,
-            )
+            terms = COUNT_TERMS if counts.head[0]["known"][ATTRIBUTE] else TEXT_TERMS
+            fit_mix(counts, scores, COUNTS_ALONE, label, terms)
         doubt = 1 - result["probability"] if counts.classes[label]["examples"] else 1.0
         surprise = LEAST_SURPRISE + (1 - LEAST_SURPRISE) * math.sqrt(doubt)
         size = 0.0
         for i in range(message.tally[0]["size"]):
             size += message.found[i]["weight"]
-        weight = steady_surprise(counts, runs, label, surprise) * math.sqrt(
-            USUAL_FEATURES / (size + 1)
-        )
-    add(counts, message, data, label, weight)
-    return weight, vector_weight
+        weight = steady_surprise(counts, runs, label, surprise)
+        weight *= math.exp(LENGTH_POWER * quick_log(USUAL_FEATURES / (size + 1)))
+    add(counts, message, data, label, weight, share)
+    return weight, vector_weight, share
 
 
 @kernel
@@ -131,21 +150,31 @@ def weigh_features(
     counts: Counts, message: Message, scores: Scores, which: int, margins: NDArray[np.float64]
 ) -> None:
     """Score each feature alone, for the two best classes of the message just read."""
-    attribute = 0
+    attribute, answer, runner_up = 0, scores.best[0], scores.best[1]
+    # Only the first feature to reach a class's STRONGEST is credited with it.
+    for label in (answer, runner_up):
+        scores.classes[label]["sum"] = scores.classes[label]["terms"][STRONGEST]
     for i in range(len(margins)):
         feature = message.found[i]
         if feature["kind"] == ATTRIBUTE:
             attribute = i
-        if not is_known(counts, feature["row"]) or feature["kind"] == ATTRIBUTE:
+        if (
+            feature["kind"] == ATTRIBUTE
+            or not is_known(counts, feature["row"])
+            or feature["start"] == feature["end"]
+        ):
             continue
-        for term in range(TERMS):
-            scores.classes[scores.best[0]]["terms"][term] = 0.0
-            scores.classes[scores.best[1]]["terms"][term] = 0.0
-        say = 0.0
+        clear_terms(counts, scores)
+        strength = 0.0
         if feature["kind"] < TEXT_KINDS:
-            say = add_text(counts, scores, feature)
+            strength = add_text(counts, scores, feature)
         elif is_known(counts, message.found[attribute]["row"]):
             add_value(counts, scores, message.found[attribute], feature)
-        for place in range(2):
-            finish_text(counts, scores, scores.best[place], say)
-            margins[i] += (1 - 2 * place) * weighted_sum(counts, scores, scores.best[place], which)
+        finish_text(counts, scores, strength, scores.summary[0]["shrink"])
+        for label, sign in ((answer, 1), (runner_up, -1)):
+            result = scores.classes[label]
+            if result["terms"][STRONGEST] >= result["sum"]:
+                result["sum"] = math.inf
+            else:
+                result["terms"][STRONGEST] = 0.0
+            margins[i] += sign * weighted_sum(counts, scores, label, which)

@@ -1,37 +1,46 @@
-"""From counts to class probabilities.
+"""From counts to each class's terms.
 
 The textbook model sums a class's log prior and log-likelihoods. The adaptive model takes a
-weighted sum of the terms below, and mixing.py fits the weights. It keeps two sets of
-weights, so that it is calibrated both for messages that have a vector and for those that do not.
+weighted sum of all the terms, and mixing.py fits the weights.
+
+A feature adds to the terms of the classes that it was seen with, and each gets the difference from
+a count of zero. So a message costs nothing for the counts that are not there.
 """
 
 import math
 from typing import Any
 
+import numpy as np
+
 from streamnb.model.compiler import helper, inlined
-from streamnb.model.counts.table import Counts, is_known, vocabulary
-from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, VALUE, WORD, Message
+from streamnb.model.counts.table import Counts, cells_of, is_known, vocabulary
+from streamnb.model.features.message import ATTRIBUTE, CUE, TEXT_KINDS, VALUE, WORD, Message
 from streamnb.model.scoring.logarithm import quick_log
-from streamnb.model.scoring.mixing import mix_dtype
-from streamnb.model.scoring.scores import Scores, normalise, score_dtype
+from streamnb.model.scoring.scores import (
+    ATTRIBUTE_PRIOR,
+    BANDS,
+    CLASS_SIZE,
+    COMPLEMENT,
+    COVERAGE,
+    LIKELIHOOD,
+    SHARE,
+    STRONGEST,
+    SUPPORT,
+    TERMS,
+    TEXT_PRIOR,
+    VALUES,
+    Scores,
+)
 
-# The terms come in three groups, so that a model fits only as many as its messages use.
-TEXT_PRIOR, LIKELIHOOD, COMPLEMENT, SHARE, SUPPORT, CLASS_SIZE, COVERAGE = range(7)
-ATTRIBUTE_PRIOR, VALUES, BANDS = range(7, 10)
-MEANING = 10  # and the term after it
-TEXT_TERMS, COUNT_TERMS, TERMS = 7, 10, 12
-# A large class knows more of any text's words, so with text the prior starts as a correction.
-FIRST_WEIGHTS = (-1.0, 1.8, 0.4, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.25, 1.0, 1.5)
-DAMPING = 1.0
-
-# The two sets of weights.
-COUNTS_ALONE, WITH_VECTOR = range(2)
-
-# These bring two of the terms to about the range of the others.
+# A term's unit sets how readily its weight moves. That of SUPPORT is small because the term grows
+# with the counts: a large weight, fitted on one kind of text, misjudges the next kind.
+SUPPORT_UNIT = 0.07
 CLASS_SIZE_UNIT = 0.2
-COVERAGE_UNIT = 0.3
+COVERAGE_UNIT = 0.6
 # A class's total is padded with this much, so that its first few messages are not inflated.
 BALANCE_PADDING = 200.0
+# And with this much for its portion of all the counts, which is then never zero.
+PORTION_PADDING = 20.0
 # A feature's purity is judged as if it had this much more count, spread over other classes.
 PURITY_PADDING = 0.5
 # What a feature gains for being repeated, times the logarithm of how often.
@@ -39,27 +48,52 @@ REPEAT_GAIN = 0.25
 # Stands in for a prior of zero.
 TINY = 1e-300
 
-# `balance` is what a class's stored text counts are multiplied by, and `fixed` is the part of its
-# score that has no fitted weight.
-SCORE = score_dtype(TERMS, "balance", "fixed")
-MIX = mix_dtype(TERMS, "shrink", "all_totals", "held_back")
+
+@helper
+def prepare_classes(counts: Counts, scores: Scores) -> None:
+    """Work out what depends on the counts but not on the message."""
+    head, summary = counts.head[0], scores.summary[0]
+    scale, words = head["scale"], max(1, vocabulary(counts))
+    if not head["adaptive"]:
+        for label in range(head["classes"]):
+            result, of_class = scores.classes[label], counts.classes[label]
+            result["log_prior"] = math.log(of_class["prior"] * scale + TINY)
+            result["log_total"] = math.log(of_class["total"] * scale + head["alpha"] * words)
+        return
+    total = live = all_totals = 0.0
+    for label in range(head["classes"]):
+        total += counts.classes[label]["total"] * scale
+        live += counts.classes[label]["examples"] > 0
+    live = max(live, 1.0)
+    # Each class's text counts are scaled halfway, in ratio, toward those of a class of mean size.
+    for label in range(head["classes"]):
+        size = counts.classes[label]["total"] * scale
+        ratio = (total / live + BALANCE_PADDING) / (size + BALANCE_PADDING)
+        scores.classes[label]["balance"] = scale * (math.sqrt(ratio) if summary["balanced"] else 1)
+        all_totals += counts.classes[label]["total"] * scores.classes[label]["balance"]
+    for label in range(head["classes"]):
+        result, of_class = scores.classes[label], counts.classes[label]
+        size, smoothing = of_class["total"] * result["balance"], head["alpha"]
+        result["portion"] = 0.0
+        # A class is smoothed in proportion to its size, and its share of a feature is judged
+        # against its portion of all the counts. A feature that tells nothing then favours no class.
+        if summary["centred"]:
+            result["portion"] = (size + PORTION_PADDING) / (all_totals + PORTION_PADDING * live)
+            smoothing *= 2 * math.sqrt(live) * result["portion"]
+        result["per_smoothing"] = 1 / smoothing
+        result["log_total"] = quick_log(size / smoothing + words)
+        result["log_others"] = quick_log(all_totals - size + head["alpha"] * words)
+        result["log_size"] = CLASS_SIZE_UNIT * quick_log(size + 1)
+        result["log_prior"] = quick_log(of_class["prior"] * scale + 1)
+        result["per_message"] = COVERAGE_UNIT / math.sqrt(of_class["prior"] * result["balance"] + 2)
 
 
 @inlined
-def _balance_classes(counts: Counts, scores: Scores) -> None:
-    """Scale each class's text counts halfway, in ratio, toward those of a class of mean size."""
-    head, mix = counts.head[0], scores.mix[COUNTS_ALONE]
-    total = live = 0.0
-    for label in range(head["classes"]):
-        total += counts.classes[label]["total"] * head["scale"]
-        live += counts.classes[label]["examples"] > 0
-    mean = total / max(live, 1.0) + BALANCE_PADDING
-    mix["all_totals"] = 0.0
-    for label in range(head["classes"]):
-        total = counts.classes[label]["total"]
-        balance = head["scale"] * math.sqrt(mean / (total * head["scale"] + BALANCE_PADDING))
-        scores.classes[label]["balance"] = balance
-        mix["all_totals"] += total * balance
+def clear_terms(counts: Counts, scores: Scores) -> None:
+    for label in range(counts.head[0]["classes"]):
+        scores.classes[label]["seen"] = 0.0
+        for term in range(TERMS):
+            scores.classes[label]["terms"][term] = 0.0
 
 
 @inlined
@@ -67,10 +101,9 @@ def _add_logs(
     counts: Counts, scores: Scores, row: int, term: int, times: float, smoothing: float
 ) -> None:
     """Add `times` the log of each smoothed count, less that of a count of zero."""
-    head, entry = counts.head[0], counts.rows[row]
     log_zero = math.log(smoothing)
-    for cell in range(entry["start"], entry["start"] + entry["size"]):
-        log_count = math.log(counts.cells[cell]["count"] * head["scale"] + smoothing)
+    for cell in cells_of(counts, row):
+        log_count = math.log(counts.cells[cell]["count"] * counts.head[0]["scale"] + smoothing)
         scores.classes[counts.cells[cell]["label"]]["terms"][term] += times * (log_count - log_zero)
 
 
@@ -78,143 +111,129 @@ def _add_logs(
 def add_value(counts: Counts, scores: Scores, attribute: Any, value: Any) -> None:
     alpha, term = counts.head[0]["alpha"], BANDS if value["weight"] < 1 else VALUES
     choices = max(1.0, float(counts.notes[attribute["row"]]["link"]))
-    for row, sign, smoothing in (
-        (value["row"], 1.0, alpha),
-        (attribute["row"], -1.0, alpha * choices),
-    ):
-        _add_logs(counts, scores, row, term, sign, smoothing)
+    _add_logs(counts, scores, value["row"], term, 1.0, alpha)
+    _add_logs(counts, scores, attribute["row"], term, -1.0, alpha * choices)
 
 
 @inlined
-def _add_weighted(counts: Counts, scores: Scores, row: int, weight: float) -> float:
-    """Add a feature to the terms of the classes that were seen with it; return its say.
+def _weigh_text(counts: Counts, scores: Scores, feature: Any) -> None:
+    """Set a known text feature's total and strength, and add it to what each class has seen.
 
-    Each gets the difference from a count of zero, so the other classes need no visit. The say
-    grows with how much the feature keeps to one class, and slowly with its count.
+    Its strength grows with how much it keeps to one class, and slowly with its count.
     """
-    head, entry = counts.head[0], counts.rows[row]
-    alpha, log_alpha = head["alpha"], head["log_alpha"]
-    first, last = entry["start"], entry["start"] + entry["size"]
-    total = squares = 0.0
-    for cell in range(first, last):
-        count = counts.cells[cell]["count"] * scores.classes[counts.cells[cell]["label"]]["balance"]
+    scale, weight, total, squares = counts.head[0]["scale"], float(feature["weight"]), 0.0, 0.0
+    for cell in cells_of(counts, feature["row"]):
+        stored = counts.cells[cell]["count"]
+        result = scores.classes[np.uint64(counts.cells[cell]["label"])]
+        result["seen"] += weight * (stored * scale) / (stored * scale + 1)
+        count = stored * result["balance"]
         total += count
         squares += count * count
+    if feature["times"] > 1:
+        weight *= 1 + REPEAT_GAIN * quick_log(float(feature["times"]))
     purity = squares / (total * (total + PURITY_PADDING) + TINY)
-    say = weight * purity * math.sqrt(math.sqrt(1 + total))
-    log_total, share = quick_log(total + alpha), say / (total + alpha)
-    support = share * math.sqrt(total + alpha)
-    for cell in range(first, last):
-        result = scores.classes[counts.cells[cell]["label"]]
-        count, terms = counts.cells[cell]["count"] * result["balance"], result["terms"]
-        terms[LIKELIHOOD] += say * (quick_log(count + alpha) - log_alpha)
-        terms[COMPLEMENT] += say * (log_total - quick_log(total - count + alpha))
-        terms[SHARE] += share * count
-        terms[SUPPORT] += support * count
-        terms[COVERAGE] += weight * math.sqrt(count)
-    return say
+    feature["total"], feature["gain"] = total, weight
+    feature["strength"] = weight * purity * math.sqrt(math.sqrt(1 + total))
 
 
 @inlined
 def add_text(counts: Counts, scores: Scores, feature: Any) -> float:
-    """Add a known text feature's counts to the terms; return its say."""
-    times = float(feature["times"])
+    """Add a weighed text feature's counts to the terms; return its strength."""
+    alpha = counts.head[0]["alpha"]
     if not counts.head[0]["adaptive"]:
-        _add_logs(counts, scores, feature["row"], LIKELIHOOD, times, counts.head[0]["alpha"])
-        return times
-    gain = 1 + REPEAT_GAIN * quick_log(times) if times > 1 else 1.0
-    return _add_weighted(counts, scores, feature["row"], feature["weight"] * gain)
+        _add_logs(counts, scores, feature["row"], LIKELIHOOD, float(feature["times"]), alpha)
+        return float(feature["times"])
+    strength, gain, smoothed = feature["strength"], feature["gain"], feature["total"] + alpha
+    per_count = 1 / smoothed
+    share = strength * per_count
+    support = share * math.sqrt(smoothed)
+    for cell in cells_of(counts, feature["row"]):
+        result = scores.classes[np.uint64(counts.cells[cell]["label"])]
+        count, terms = counts.cells[cell]["count"] * result["balance"], result["terms"]
+        terms[LIKELIHOOD] += strength * quick_log(1 + count * result["per_smoothing"])
+        terms[COMPLEMENT] -= strength * quick_log((feature["total"] - count + alpha) * per_count)
+        terms[SHARE] += share * count
+        terms[SUPPORT] += support * count
+        terms[COVERAGE] += gain * math.sqrt(count)
+        terms[STRONGEST] = max(terms[STRONGEST], share * count)
+    return float(strength)
 
 
 @inlined
-def finish_text(counts: Counts, scores: Scores, label: int, say: float) -> None:
-    """Give a class's text terms their denominators."""
-    head, mix, result = counts.head[0], scores.mix[COUNTS_ALONE], scores.classes[label]
-    terms, of_class = result["terms"], counts.classes[label]
-    smoothing = head["alpha"] * max(1, vocabulary(counts))
-    if not head["adaptive"]:
-        terms[LIKELIHOOD] -= say * math.log(of_class["total"] * head["scale"] + smoothing)
+def finish_text(counts: Counts, scores: Scores, strength: float, shrink: float) -> None:
+    """Give the text terms their denominators. `strength` is that of all the features added."""
+    classes, shares, supports = counts.head[0]["classes"], 0.0, 0.0
+    for label in range(classes):
+        result = scores.classes[label]
+        result["terms"][LIKELIHOOD] -= strength * result["log_total"]
+        shares += result["terms"][SHARE]
+        supports += result["terms"][SUPPORT]
+    if not counts.head[0]["adaptive"]:
         return
-    total = of_class["total"] * result["balance"]
-    terms[LIKELIHOOD] -= say * quick_log(total + smoothing)
-    terms[COMPLEMENT] += say * quick_log(mix["all_totals"] - total + smoothing)
-    terms[CLASS_SIZE] = say * CLASS_SIZE_UNIT * quick_log(total + 1)
-    terms[COVERAGE] *= COVERAGE_UNIT / math.sqrt(of_class["prior"] * result["balance"] + 2)
-    for term in range(LIKELIHOOD, TEXT_TERMS):
-        terms[term] *= mix["shrink"]
+    for label in range(classes):
+        result = scores.classes[label]
+        terms, result["share"] = result["terms"], result["terms"][SHARE]
+        terms[COMPLEMENT] += strength * result["log_others"]
+        terms[SHARE] -= shares * result["portion"]
+        terms[SUPPORT] = SUPPORT_UNIT * (terms[SUPPORT] - supports * result["portion"])
+        terms[CLASS_SIZE] = strength * result["log_size"]
+        terms[COVERAGE] *= result["per_message"]
+        for term in range(LIKELIHOOD, STRONGEST):
+            terms[term] *= shrink
 
 
 @inlined
-def weighted_sum(counts: Counts, scores: Scores, label: int, which: int) -> float:
-    terms, weights = scores.classes[label]["terms"], scores.mix[which]["weights"]
-    if not counts.head[0]["adaptive"]:
-        return float(terms[LIKELIHOOD] + terms[VALUES])
-    total = 0.0
-    for term in range(TERMS):
-        total += weights[term] * terms[term]
-    return total
+def _set_priors(counts: Counts, scores: Scores, text: float, values: float, size: float) -> None:
+    """`text` and `values` are the weights of the known features, and `size` is that of all.
 
-
-@helper
-def set_probabilities(counts: Counts, scores: Scores, which: int) -> None:
-    """Mix the terms with one of the two sets of weights."""
+    The prior's weights were fitted on familiar messages. The more of this message is unknown, the
+    nearer its weight moves to 1.
+    """
+    known = text + values
+    strangeness = (1 - known / max(size, TINY)) ** 2 if counts.head[0]["adaptive"] else 1.0
+    fitted = (1 - strangeness) / max(known, TINY)
     for label in range(counts.head[0]["classes"]):
         result = scores.classes[label]
-        result["sum"] = result["fixed"] + weighted_sum(counts, scores, label, which)
-    normalise(counts, scores)
-
-
-@inlined
-def _set_prior(
-    counts: Counts, scores: Scores, label: int, text: float, values: float, size: float
-) -> None:
-    """`text` and `values` are the weights of the known features, and `size` is that of all."""
-    head, result = counts.head[0], scores.classes[label]
-    prior = counts.classes[label]["prior"] * head["scale"]
-    if not head["adaptive"]:
-        result["fixed"] = math.log(prior + TINY)
-        return
-    # The prior's weights were fitted on familiar messages. The more of this message is unknown,
-    # the nearer its weight moves to 1.
-    log_prior, known = quick_log(prior + 1), text + values
-    strangeness = (1 - known / max(size, TINY)) ** 2
-    fitted = (1 - strangeness) / max(known, TINY) * log_prior
-    result["fixed"] = strangeness * log_prior
-    result["terms"][TEXT_PRIOR], result["terms"][ATTRIBUTE_PRIOR] = text * fitted, values * fitted
+        result["fixed"] = strangeness * result["log_prior"]
+        result["terms"][TEXT_PRIOR] = text * fitted * result["log_prior"]
+        result["terms"][ATTRIBUTE_PRIOR] = values * fitted * result["log_prior"]
 
 
 @helper
-def set_terms(counts: Counts, message: Message, scores: Scores) -> float:
-    """Set each class's terms from the counts; return the share of words never seen."""
-    classes = counts.head[0]["classes"]
-    for label in range(classes):
-        for term in range(TERMS):
-            scores.classes[label]["terms"][term] = 0.0
-    _balance_classes(counts, scores)
-    words = unseen_words = attribute = 0
-    say = size = text = values = 0.0
+def set_terms(counts: Counts, message: Message, scores: Scores) -> None:
+    """Set each class's terms, and the summary of the message."""
+    clear_terms(counts, scores)
+    words = known_words = attribute = weighed = 0
+    size = text_size = text = values = strength = 0.0
+    recognised = False
     for i in range(message.tally[0]["size"]):
         feature = message.found[i]
-        kind = feature["kind"]
+        kind, known = feature["kind"], is_known(counts, feature["row"])
         if kind == ATTRIBUTE:
             attribute = i
             continue
         size += feature["weight"]
         words += (kind == WORD) * feature["times"]
-        # The length and the disguise come last, and have no span. They are skipped unless some
-        # other text feature is known.
-        if not is_known(counts, feature["row"]) or (
-            not text and feature["start"] == feature["end"]
-        ):
-            unseen_words += (kind == WORD) * feature["times"]
-        elif kind < TEXT_KINDS:
-            text += feature["weight"]
-            say += add_text(counts, scores, feature)
-        elif kind == VALUE and is_known(counts, message.found[attribute]["row"]):
+        known_words += (known & (kind == WORD)) * feature["times"]
+        recognised |= known & (kind != CUE)
+        if kind < TEXT_KINDS:
+            text_size += feature["weight"]
+            # The length and the disguise come last, and have no span. They are skipped unless some
+            # other text feature is known.
+            if known and (weighed or feature["start"] < feature["end"]):
+                text += feature["weight"]
+                _weigh_text(counts, scores, feature)
+                message.known[weighed] = i
+                weighed += 1
+        elif known and kind == VALUE and is_known(counts, message.found[attribute]["row"]):
             values += feature["weight"]
             add_value(counts, scores, message.found[attribute], feature)
-    scores.mix[COUNTS_ALONE]["shrink"] = 1 / math.sqrt(max(say, 1.0))
-    for label in range(classes):
-        finish_text(counts, scores, label, say)
-        _set_prior(counts, scores, label, text, values, size)
-    return float(unseen_words / max(words, 1))
+    # In a pass of its own, so that the processor need not wait for each feature's strength.
+    for i in range(weighed):
+        strength += add_text(counts, scores, message.found[message.known[i]])
+    summary = scores.summary[0]
+    summary["shrink"] = 1 / math.sqrt(max(strength, 1.0))
+    summary["unseen"], summary["recognised"] = (words - known_words) / max(words, 1), recognised
+    summary["text_size"] = text_size
+    finish_text(counts, scores, strength, summary["shrink"])
+    _set_priors(counts, scores, text, values, size)

@@ -1,0 +1,78 @@
+"""Telling corrections from a change of concept, when nearly every label is an error.
+
+A model's own mistakes fall mostly on its doubtful answers. A change contradicts its sure answers as
+often as any. So an error that is surer than the earlier errors is evidence of a change. A label
+that confirms a certain answer is too, because it is no correction.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from streamnb.model.fading.outcomes import RIGHT, Outcome
+
+MOSTLY = 0.7
+# Errors are compared with so many outcomes before them. A model that learns keeps getting surer, so
+# older ones would make any error look too sure.
+EARLIER = 600
+# A good model makes few errors, so those that its confidence foretold count as this many more.
+FORETOLD_ERRORS = 10
+# Under this share of certain answers, the earlier labels came from a review queue.
+FEW_CERTAIN = 0.1
+
+# The evidence is a CUSUM of log-likelihood ratios.
+THRESHOLD = 7.5
+LARGEST_STEP = 1.0
+CONFIRMATION_STEP = 2.0
+# An uncertain error all but rules out that only certain answers are being corrected.
+UNCERTAIN_STEP = 3.0
+
+
+def are_mostly_errors(outcomes: Sequence[Outcome]) -> bool:
+    """Among the certain answers, if there are any: a review queue labels all the others."""
+    certain = _certain(outcomes) or outcomes
+    return sum(outcome.result != RIGHT for outcome in certain) >= MOSTLY * len(certain)
+
+
+def are_corrections(earlier: Sequence[Outcome], outcomes: Sequence[Outcome]) -> bool:
+    """Whether these errors could be the model's usual ones, with the right answers left out."""
+    if all(outcome.result == RIGHT for outcome in earlier):
+        return False
+    if len(_certain(earlier)) < FEW_CERTAIN * len(earlier):
+        outcomes = [outcome for outcome in outcomes if outcome.uncertain]
+    # People may correct every mistake, or only those that were certain and so were acted on.
+    against_all, against_certain = _evidence(earlier), _evidence(_certain(earlier))
+    not_all = not_certain = 0.0
+    for _, uncertain, confidence, result in outcomes:
+        if result != RIGHT:
+            steps = (
+                against_all(confidence),
+                UNCERTAIN_STEP if uncertain else against_certain(confidence),
+            )
+        else:
+            steps = (0.0, 0.0) if uncertain else (CONFIRMATION_STEP, CONFIRMATION_STEP)
+        not_all, not_certain = max(0.0, not_all + steps[0]), max(0.0, not_certain + steps[1])
+    return min(not_all, not_certain) <= THRESHOLD
+
+
+def _certain(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return [outcome for outcome in outcomes if not outcome.uncertain]
+
+
+def _evidence(earlier: Sequence[Outcome]) -> Callable[[int], float]:
+    """From an error's confidence to the log of its sureness over that of the usual error."""
+    # One doubtful answer is added, for those that have not come up yet.
+    confidences = [70, *(outcome.confidence for outcome in earlier)]
+    foretold = math.fsum(_doubt(each) * _sureness(each) for each in confidences)
+    foretold /= math.fsum(map(_doubt, confidences))
+    made = [_sureness(outcome.confidence) for outcome in earlier if outcome.result != RIGHT]
+    usual = (math.fsum(made) + FORETOLD_ERRORS * foretold) / (len(made) + FORETOLD_ERRORS)
+    return lambda confidence: min(LARGEST_STEP, math.log(_sureness(confidence) / usual))
+
+
+def _doubt(confidence: int) -> float:
+    return max(0.5, 99.5 - confidence)
+
+
+def _sureness(confidence: int) -> float:
+    """The root keeps the odd wrong label on a very sure answer from swamping the mean."""
+    return 1 / math.sqrt(_doubt(confidence))
