@@ -10,6 +10,7 @@ import msgspec
 
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.join.seen_index import SeenIndex
+from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
@@ -75,14 +76,23 @@ class OfflineService:
         [(_, record, _)], [seen] = output.predictions, output.seen
         prediction = _decode_prediction(record)
         assert isinstance(seen, Seen)
-        probabilities, model = prediction.probabilities, self.learner.state.model
+        probabilities, state = prediction.probabilities, self.learner.state
         if example.label is not None and example.label not in probabilities:
-            every = model.settings.max_classes
-            probabilities, _, _ = model.predict(seen.text, seen.attributes, every, seen.vector)
+            features = state.features(seen.text, seen.attributes, seen.vector)
+            every = state.spec.settings.max_classes
+            probabilities = state.model.predict(features, every).probabilities
         return record, prediction, probabilities.get(example.label or "", 0.0)
 
     def label(self, id: str, label: str) -> Output:
         return self._hand_over(Example(id, label=label), True)
+
+    def train(self, example: Example) -> None:
+        """As a row of `streamnb train`."""
+        self._offset += 1
+        label = Label(example.id, example.label, "train", 0, 0, self._offset, example.text or "")
+        label.attributes, label.vector = dict(example.attributes or {}) or None, example.vector
+        with self.learner.joining([example.id], (), Output(), 0) as join:
+            join.offer(label, None)
 
     def close(self) -> None:
         self._ledger.close()

@@ -30,7 +30,7 @@ from streamnb.service.io.peers import Peers
 from streamnb.service.leader.role import LearnerRole
 from streamnb.service.leader.term import Term, TermState
 from streamnb.service.state.follower import Follower
-from streamnb.service.timing import Every, Pace
+from streamnb.service.timing import Every
 from streamnb.transport.base import Assignment, NotAllowedError
 from streamnb.wire import Record
 
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 class SessionState(enum.Enum):
-    RESTORING = enum.auto()  # it has no model yet
+    RESTORING = enum.auto()  # it has no model yet, or none that has learnt the first rows
     # A lone worker should learn from its very first message, but not stall behind a long takeover.
     AWAITING_LEARNER = enum.auto()
     SERVING = enum.auto()
@@ -65,10 +65,8 @@ class Session:
         self._context, self._groups, self._on_commit = context, groups, on_commit
         settings = context.settings
         self._topics, self._input = settings.topics, inputs_of(settings).messages
-        self._pipeline = Pipeline(
-            settings.engine, context.limits, context.codecs, self._topics.seen
-        )
-        self._offsets, self._pace = Offsets(settings, context.transport), Pace()
+        self._pipeline = Pipeline(settings.engine, context.limits, context.codecs)
+        self._offsets, self._pace = Offsets(settings, context.transport), context.pace
         self._epoch: int | None = None  # of the assignment that `messages` reads for
         self._restored_at = 0.0
         self._is_committed = False
@@ -125,11 +123,8 @@ class Session:
 
     def _follow_lessons(self) -> bool:
         """True if there are more to read."""
-        if self.role:
-            self.follower.watch()
-            return False
         spec = self.follower.spec
-        is_behind = self.follower.follow()
+        is_behind = self.follower.step(is_learner=self.role is not None)
         if spec and self.follower.spec is not spec:
             self._resign()  # a takeover that has begun is for the old spec
         return is_behind
@@ -155,7 +150,7 @@ class Session:
 
     def _start_serving(self) -> None:
         now, serving = self._context.clock(), self.follower.serving
-        if self.state is SessionState.RESTORING and serving:
+        if self.state is SessionState.RESTORING and serving and not serving.spec.first_rows_end:
             self.state, self._restored_at = SessionState.AWAITING_LEARNER, now
         if self.state is SessionState.AWAITING_LEARNER and self._groups.learner.assignment:
             is_taking_over = self.term is not None and self.role is None
@@ -176,16 +171,11 @@ class Session:
         self._process([self.messages], wait, output, serve)
 
     def _serve_and_learn(self, role: LearnerRole, output: Output) -> None:
-        def take(records: list[Record], now: float) -> int:
+        def serve_and_learn(records: list[Record], now: float) -> int:
+            role.take_handed_over(output, now)
             if not records:
                 return 0
             return self._pipeline.serve_and_learn(records, role.learner, output, round(now * 1000))
-
-        def serve_and_learn(records: list[Record], now: float) -> int:
-            if handed_over := role.take_handed_over(now):
-                role.seen.give_back(handed_over[take(handed_over, now) :])
-                role.learner.index.mark(round(now * 1000), role.seen.positions()[0])
-            return take(records, now)
 
         feeds = [self.messages, role.feedback] if self.is_serving else [role.feedback]
         wait = 0 if role.has_more else _SHORT_WAIT if role.seen.lag() else _IDLE_WAIT

@@ -18,11 +18,11 @@ from streamnb.service.observe.other_writers import OtherWriters
 from streamnb.service.session import Session
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpointer import Checkpointer
-from streamnb.service.state.compiling import compile_rules
+from streamnb.service.state.compiling import compile_model
 from streamnb.service.state.directory import StateDirectory
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.snapshots import SnapshotTopic
-from streamnb.service.timing import Clock, Every, Strikes
+from streamnb.service.timing import Clock, Every, Pace, Strikes
 from streamnb.storage.database import DamagedError, delete_database
 from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
 
@@ -53,12 +53,13 @@ class Worker:
             cluster_id=cluster_id,
             limits=prepare_topics(settings, transport),
             clock=clock,
+            pace=Pace(),
             codecs=open_codecs(settings),
             encoders=Encoders(settings.encoder, executor),
             checkpointer=Checkpointer(settings, cluster_id, clock, executor),
             snapshots=SnapshotTopic(settings, transport),
         )
-        compile_rules(settings, transport)
+        compile_model(settings)
         self._other_writers = OtherWriters(settings, transport)
         self.session: Session | None = None
         self._stand_in: ModelState | None = None

@@ -15,7 +15,7 @@ PERSON = "quixotl"
 CONDITIONS = ("--containing", PERSON, "--id", "by-id", "--author", "u7")
 
 
-def test_the_text_is_left_only_in_the_seen_topic_and_only_for_the_window(service):
+def test_the_text_is_left_in_no_internal_topic_and_on_no_disk(service):
     traffic = Traffic(service, partitions=3)
     for worker in [service.start("--author-field", "user") for _ in range(3)]:
         worker.ready()
@@ -23,6 +23,7 @@ def test_the_text_is_left_only_in_the_seen_topic_and_only_for_the_window(service
     traffic.message("by-id", "my parcel is late", "delivery")
     traffic.message("by-author", "my card is locked", "billing", user="u7")
     traffic.message("unlabelled", f"{PERSON} again")
+    traffic.message("waiting", "still here")
     traffic.send(2_000)
     traffic.flush()
     settle(service)
@@ -41,12 +42,7 @@ def test_the_text_is_left_only_in_the_seen_topic_and_only_for_the_window(service
         until(erasing.done, "the erasure", meanwhile=traffic.trickle)
 
     assert "Erased 3 labelled messages and 1 with no label" in erasing.result()
-    assert places_with(service, PERSON) == {"seen"}
+    assert places_with(service, PERSON) == set()
+    traffic.label("waiting", "billing")
     require_only_these_are_gone(service, traffic, {"by-text", "by-id", "by-author"})
-    assert places_with(service, PERSON) == {"seen"}
-
-    learner = service.learner()
-    for worker in service.running:
-        worker.stop()
-    learner.start("--feedback-window", "2s")
-    until(lambda: not places_with(service, PERSON), "the window to end")
+    assert places_with(service, PERSON) == set()

@@ -1,15 +1,13 @@
 """Topics as companies have them: other paths, keys, headers, filters and text formats."""
 
 import json
+from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import AS_FEEDBACK, RecordFormat
-from streamnb.engine.records.selection import UNAVAILABLE
 from streamnb.errors import StreamnbError
 from streamnb.model.vectors import quantise
 from streamnb.service.settings import Settings
@@ -54,12 +52,44 @@ def test_lists_and_half_an_emoji_are_predicted_and_learnt(world):
     assert standing.attributes == {"tags": ["vip", "eu", "7"], "one": "x"}
 
 
-def test_spellings_of_a_label_are_one_class_and_letter_case_gets_a_warning(world, caplog):
+@pytest.mark.parametrize(
+    ("settings", "classes"),
+    [({}, {"spam": 3}), ({"fold_label_case": False}, {"spam": 2, "Spam": 1})],
+)
+def test_spellings_of_a_label_are_one_class(new_world, settings, classes):
+    world = new_world(**settings)
     for number, label in enumerate(["spam", " spam ", "Spam", "1.0", 1]):
         world.feedback(f"m{number}", label, text="some text")
     world.run()
-    assert world.learner.examples == {"spam": 2, "Spam": 1, "1.0": 2}
-    assert "--fold-label-case" in caplog.text
+    assert world.learner.examples == classes | {"1.0": 2}
+
+
+def test_classes_that_exist_stay_apart_when_letter_case_is_folded(new_world):
+    world = new_world(fold_label_case=False)
+    for label in ("spam", "Spam"):
+        world.feedback(label, label, text="some text")
+    world.run()
+    world.learner.stop()
+    world.start(fold_label_case=True)
+    world.feedback("again", "Spam", text="some text")
+    world.run(15)
+    assert world.learner.examples == {"spam": 1, "Spam": 2}
+
+
+@pytest.mark.parametrize("is_shared", [False, True], ids=["own topic", "shared topic"])
+def test_null_under_a_field_of_the_users_own_is_no_label(new_world, is_shared):
+    shared = {"feedback_topic": "streamnb.messages", "message_filter": "text"} if is_shared else {}
+    world = new_world(id_field="ticket", label_field="team", **shared)
+    world.send(world.topics.messages, {"ticket": "7", "text": "refund me"})
+    world.send(world.topics.feedback, {"ticket": "7", "team": "billing"})
+    world.send(world.topics.feedback, {"ticket": "7", "team": None, "priority": "high"})
+    world.run()
+    assert world.labels() == {"7": "billing"} and world.reasons() == []
+    assert world.learner.metric("skipped_records_total") == 1
+
+    world.send(world.topics.feedback, {"id": "7", "label": None})
+    world.run()
+    assert world.labels() == {}
 
 
 @pytest.mark.parametrize(
@@ -209,27 +239,106 @@ def test_a_setting_that_could_do_nothing_is_refused(chosen, named):
     assert "secret" not in str(refusal.value)
 
 
-_values = st.sampled_from(
-    [None, "", "a", "x" * 20, "x" * 600, 7, True, [], ["a"], {"a": "b"}, UNAVAILABLE[0]]
+def case(name):
+    return (Path(__file__).parents[1] / "cases" / name).read_bytes().splitlines()
+
+
+def test_the_class_that_is_set_in_an_object_is_the_label():
+    decoder = Decoder(RecordFormat(label_field="cats"))
+    values = [record(line) for line in case("label-object.jsonl")[:3]]
+    values.append(record({"text": "a", "cats": {"ham": False, "spam": True, "other": None}}))
+    for read in (decoder.message, decoder.feedback):
+        assert [read(each, 0).label for each in values] == ["billing", "bug", "shipping", "spam"]
+    assert message({"text": "a", "cats": {"a": 0, "b": 0}}, label_field="cats").label is None
+
+
+@pytest.mark.parametrize(
+    ("label", "detail"),
+    [
+        ({"a": 1, "b": 1}, "cats sets 2 classes"),
+        ({"a": 0.6, "b": 0.4}, "cats is an object"),
+        ({"id": 1}, "cats is an object"),
+        ([{"id": "7", "name": "billing"}], "--label-field cats.0.name"),
+    ],
 )
-_names = st.sampled_from(["id", "text", "label", "source", "features", "body", "team"])
+def test_an_object_that_sets_no_one_class_is_refused_by_its_fields_name(label, detail):
+    with pytest.raises(UnusableError, match=f"invalid_label: .*{detail}"):
+        message({"text": "a", "cats": label}, label_field="cats")
 
 
-@settings(max_examples=500)
-@given(fields=st.dictionaries(_names, _values), base=st.booleans(), renamed=st.booleans())
-def test_the_quick_path_for_plain_names_changes_no_result(fields, base, renamed):
-    value = record(({"id": "m", "label": "a", "team": "b"} if base else {}) | fields)
-    names = {"text_fields": ("body",), "label_field": "team"} if renamed else {}
-    quick = Decoder(RecordFormat(max_text_bytes=200, **names))
-    # A filter that passes everything sends each record down the general path.
-    general = Decoder(RecordFormat(max_text_bytes=200, message_filter="`true`", **names))
+def test_jiras_rich_text_is_read():
+    texts = [
+        message(line, text_fields=("fields.description",)).text
+        for line in case("rich-text-tree.jsonl")[:2]
+    ]
+    assert texts == ["Please refund my last invoice", "The app crashes on start"]
 
-    def outcome(read):
-        try:
-            return read(value, 0)
-        except UnusableError as error:
-            return error.reason
 
-    for _ in range(2):  # named fields are watched until they have matched
-        assert outcome(quick.message) == outcome(general.message)
-        assert outcome(quick.feedback) == outcome(general.feedback)
+def node(kind, *content, key="content"):
+    return {"type": kind, key: list(content)}
+
+
+def leaf(text):
+    return {"type": "text", "text": text}
+
+
+def contentful(*values):
+    content = [{"nodeType": "text", "value": value, "marks": []} for value in values]
+    return {"nodeType": "paragraph", "content": content}
+
+
+TREES = {
+    "Jira": node(
+        "doc",
+        node(
+            "paragraph",
+            leaf("Re"),
+            leaf("fund ") | {"marks": [{"type": "strong"}]},
+            {"type": "mention", "attrs": {"id": "7", "text": "me"}},
+            {"type": "hardBreak"},
+            leaf("now"),
+        ),
+        node("mediaSingle", {"type": "media", "attrs": {"id": "8", "type": "file"}}),
+    ),
+    "Slate": [
+        {"children": [{"text": "Re"}, {"text": "fund me", "bold": True}]},
+        {"children": [{"text": "now"}]},
+    ],
+    "Lexical": {
+        "root": node(
+            "root",
+            node("paragraph", leaf("Refund "), node("link", leaf("me"), key="children")),
+            node("paragraph", leaf("now"), key="children"),
+            key="children",
+        )
+    },
+    "Contentful": {
+        "nodeType": "document",
+        "content": [contentful("Re", "fund me"), contentful("now")],
+    },
+    "Quill": {"ops": [{"insert": "Re"}, {"insert": "fund me\nnow"}, {"insert": {"image": "x"}}]},
+    "Draft.js": {"blocks": [{"text": x, "inlineStyleRanges": []} for x in ("Refund me", "now")]},
+    "Editor.js": {"blocks": [{"type": "p", "data": {"text": x}} for x in ("Refund me", "now")]},
+    "Slack": [
+        {"type": "section", "text": {"type": "mrkdwn", "text": "Refund me"}},
+        node("rich_text", node("rich_text_section", leaf("now"), key="elements"), key="elements"),
+    ],
+}
+
+
+@pytest.mark.parametrize("editor", TREES)
+def test_other_editors_trees_are_read(editor):
+    decoder, value = Decoder(RecordFormat()), record({"text": TREES[editor], "label": "a"})
+    assert decoder.message(value, 0).text == decoder.feedback(value, 0).text == "Refund me\nnow"
+
+
+@pytest.mark.parametrize("body", [{"en": "hello"}, {"content": [{"body": "hello"}]}, {"ops": [7]}])
+def test_an_object_that_is_no_tree_is_refused_by_its_fields_name(body):
+    with pytest.raises(UnusableError, match="invalid_text: body is not"):
+        message({"body": body}, text_fields=("body",))
+
+
+def test_nan_as_python_writes_it_is_null():
+    features = {"a": float("nan"), "b": -float("inf"), "c": 'say "NaN", NaN'}
+    found = message({"text": "NaN \\", "label": float("nan"), "features": features})
+    assert (found.text, found.label, found.attributes) == ("NaN \\", None, {"c": features["c"]})

@@ -7,7 +7,7 @@ import pytest
 
 from streamnb.admin import requests
 from streamnb.engine.log.seen import Erasure, Request
-from streamnb.service.leader import rewrite
+from streamnb.service.leader.rewriting import base
 from streamnb.service.state import snapshots
 from tests.support.simulation.disk import reporting_disk_steps
 from tests.support.simulation.inspection import places_with, saved_model
@@ -34,13 +34,17 @@ class Erasing(World):
             self.start(), self.start()
             self.run(5)
             self.message("theirs", f"I am {PERSON}", "a")
+            self.message("waiting", "still here")
             self._traffic(3)
             self._victim = self.learner
             request = Request("r", erasure=Erasure(containing=(PERSON,)))
-            requests.send(self.settings, self.client, [request], 2)
+            requests.send(self.settings, self.client, [request])
             self._traffic(30)
             self._victim = None
             self.run(20)
+            self.restart(self.learner, lose_state=True)
+            self.feedback("waiting", "a")
+            self.run(5)
             for process in self.processes:
                 process.stop()
         return self
@@ -83,7 +87,7 @@ class Erasing(World):
 
 @pytest.fixture(autouse=True)
 def _many_transactions(monkeypatch):
-    monkeypatch.setattr(rewrite, "_BYTES_A_STEP", 1_000)
+    monkeypatch.setattr(base, "BYTES_A_STEP", 1_000)
     monkeypatch.setattr(snapshots, "SNAPSHOT_CHUNK_BYTES", 4_000)
 
 
@@ -97,12 +101,13 @@ def targets(tmp_path, phase):
 
 def strike(tmp_path, target, blow):
     world = Erasing(tmp_path / "-".join(map(str, target)), target, blow).play()
-    ids = [f"m{number}" for number in range(1, world.sent + 1)]
+    ids = ["waiting", *(f"m{number}" for number in range(1, world.sent + 1))]
     assert world.reached[target[:2]] == target[2], f"{target} was not reached"
     assert Counter(each["id"] for each in world.predictions()) == Counter([*ids, "theirs"]), target
     assert Counter(each.id for each in world.log() if hasattr(each, "id")) == Counter(ids), target
     assert world.history().spec.erasures == 1 and world.reasons() == [], target
-    assert places_with(world, PERSON) == {"seen"}, target
+    assert places_with(world, PERSON) == set(), target
+    assert world.standings()["waiting"].text == "still here", target
     assert saved_model(world.processes[0]) == saved_model(world.processes[1]), target
 
 

@@ -12,8 +12,8 @@ from streamnb.admin.checking.trial import Opened, Sample, Trial, fields_of, try_
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
-from streamnb.engine.records.labels import class_key
 from streamnb.engine.records.paths import HEADER, KEY
+from streamnb.engine.records.rich_text import tree_text
 from streamnb.engine.records.selection import change_event
 from streamnb.engine.records.unpacking import SchemaReaders, Unpacker, is_framed, key_setting
 from streamnb.engine.records.values import spell
@@ -41,7 +41,7 @@ def suggest(
     if not settings.schema_registry_url and any(map(is_framed, records)):
         return ["--schema-registry-url", "URL"]  # nothing else can be seen without it
     guess = _Guess(settings, readers, messages, feedback, found)
-    for step in (_envelope, _plain_text, _close_names, _text, _id, _label, _case, _text_format):
+    for step in (_envelope, _plain_text, _close_names, _text, _id, _label, _text_format):
         guess.take(step)
     if guess.found.faults > found.faults or not guess.found.messages.used:
         return []
@@ -52,18 +52,14 @@ def suggest(
     return flags
 
 
+@dataclasses.dataclass
 class _Guess:
-    def __init__(
-        self,
-        settings: Settings,
-        readers: SchemaReaders,
-        messages: Sample,
-        feedback: Sample,
-        found: Trial,
-    ) -> None:
-        self.settings, self.readers, self.found = settings, readers, found
-        self.messages, self.feedback = messages, feedback
-        self.changes: Changes = {}
+    settings: Settings
+    readers: SchemaReaders
+    messages: Sample
+    feedback: Sample
+    found: Trial
+    changes: Changes = dataclasses.field(default_factory=dict)
 
     def take(self, step: Callable[["_Guess"], Changes]) -> None:
         changes = {
@@ -195,15 +191,6 @@ def _label(guess: _Guess) -> Changes:
     return {"label_field": choices[0]} if len(choices) == 1 else {}
 
 
-def _case(guess: _Guess) -> Changes:
-    classes = guess.found.classes
-    return (
-        {"fold_label_case": True}
-        if len({class_key(x, True) for x in classes}) < len(classes)
-        else {}
-    )
-
-
 def _text_format(guess: _Guess) -> Changes:
     texts = [example.text or "" for example in guess.found.messages.examples]
     if texts and guess.settings.text_format == "plain":
@@ -239,6 +226,8 @@ def _columns(rows: list[dict[str, Any]]) -> Columns:
     columns: Columns = defaultdict(list)
 
     def add(path: str, value: Any, depth: int) -> None:
+        if path and isinstance(value, dict):
+            value = tree_text(value) or value
         if isinstance(value, dict) and depth < _MAX_DEPTH:
             for name, inner in value.items():
                 add(f"{path}.{name}" if path else name, inner, depth + 1)

@@ -1,15 +1,16 @@
 """The entries of the seen topic: all that must reach the learner, or outlive it."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Label, Served
-from streamnb.engine.log.spec import EncoderSpec, Rename, Retraction
+from streamnb.engine.log.lessons import Attributes, Label, Served, Stored
+from streamnb.engine.log.spec import EncoderSpec, ModelSpec, Rename, Retraction, Thresholds
 from streamnb.engine.records.dead_letters import Original
 
 
-class Seen(msgspec.Struct, tag="seen", omit_defaults=True, gc=False):
+class Seen(Stored, tag="seen"):
     """A message that was served, and may yet get a label."""
 
     id: str
@@ -21,21 +22,21 @@ class Seen(msgspec.Struct, tag="seen", omit_defaults=True, gc=False):
     author: str | None = None
 
 
-class ForwardedLabel(msgspec.Struct, tag="offer", omit_defaults=True, gc=False):
+class ForwardedLabel(Stored, tag="offer"):
     """A label on its way to the learner, from another worker or from a command."""
 
     label: Label = msgspec.field(name="lesson")
     original: Original | None = None  # kept if the label may end as a dead letter
 
 
-class PendingLabel(msgspec.Struct, tag="waiting", gc=False):
+class PendingLabel(Stored, tag="waiting"):
     """A label that came before its message."""
 
     label: Label = msgspec.field(name="lesson")
     original: Original
 
 
-class Settled(msgspec.Struct, tag="settled", gc=False):
+class Settled(Stored, tag="settled"):
     """A pending label was learnt or dead-lettered."""
 
     id: str
@@ -49,36 +50,54 @@ class Erasure(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     ids: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
     containing: tuple[str, ...] = ()
+    attributes: tuple[tuple[str, str], ...] = ()  # names and values
+    inside_words: bool = False  # whether `containing` may be a part of a longer word
 
 
-class Request(msgspec.Struct, tag="request", omit_defaults=True):
-    """A command asking the learner for a new spec.
+class Replacement(Stored):
+    """A backup that is to take the place of the log. Its lessons wait in the lessons topic."""
 
-    A learner of the first release knows only the first three fields, and takes a request with any
-    other for a plain rebuild. So a command checks the spec that it gets.
-    """
+    copies: str  # the generation id in their keys, which no spec ever names
+    first_offset: int
+    lessons: int
+    spec: ModelSpec
+    sequence: int
+    version: int
+    thresholds: Thresholds | None
+    keeps_after: int  # later lessons are in no backup, so they stay
+
+
+class Request(Stored, tag="request"):
+    """A command asking the learner for a new spec, or to write a topic again."""
 
     id: str = ""
     retraction: Retraction | None = None
-    model_choices: dict[str, Any] = {}
+    model_choices: dict[str, Any] = msgspec.field(default_factory=dict)
     undoes_retraction: bool = False
-    # Upgrade, unless the group has gained a member since these were found to be new enough.
-    upgrade_members: tuple[str, ...] | None = None
-    # The rest are format 2.
     rename: Rename | None = None
+    undoes_rename: bool = False
     reinstates: str | None = None  # a retired class
     erasure: Erasure | None = None
     encoder: EncoderSpec | None = None
-
-    @property
-    def format(self) -> int:
-        """The oldest stored format that can hold it."""
-        blocks = self.retraction and self.retraction.blocks
-        return 2 if blocks or self.rename or self.reinstates or self.needs_generation else 1
+    replacement: Replacement | None = None
+    rewrites_seen: bool = False  # so that the seen topic forgets what was erased
 
     @property
     def needs_generation(self) -> bool:
-        return bool(self.erasure or self.encoder)
+        return bool(self.erasure or self.encoder or self.replacement)
+
+    @property
+    def needs_rewrite(self) -> bool:
+        return self.needs_generation or self.rewrites_seen
 
 
 Entry = Seen | ForwardedLabel | PendingLabel | Settled | Request
+
+
+def with_ids(entries: Iterable[Entry]) -> Iterator[Seen | Label | Settled]:
+    """The messages and labels among some entries."""
+    for entry in entries:
+        if isinstance(entry, ForwardedLabel | PendingLabel):
+            yield entry.label
+        elif not isinstance(entry, Request):
+            yield entry

@@ -4,22 +4,19 @@ import uuid
 from contextlib import ExitStack, closing
 
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.log import batches
-from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
-from streamnb.engine.log.spec import ModelSpec, id_hash
-from streamnb.engine.state.model_state import ModelState
-from streamnb.engine.state.specs import new_spec
+from streamnb.engine.log.seen import Request
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.state.specs import new_spec, next_specs
 from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.feeds import Feed
 from streamnb.service.io.offsets import Offsets, inputs_of
 from streamnb.service.io.positions import progress_record
+from streamnb.service.leader.index_filler import IndexFiller
 from streamnb.service.state.follower import Follower
 from streamnb.service.timing import Every
-from streamnb.wire import Outgoing, Record
-
-_BYTES_A_STEP = 4 * 1024 * 1024
+from streamnb.wire import Outgoing
 
 
 class Takeover:
@@ -36,13 +33,9 @@ class Takeover:
         self.seen = resources.enter_context(
             closing(Feed(context.transport.reader(self._topics.seen)))
         )
-        self._lessons_end = self._seen_end = 0
-        self._written = 0
-        self._save_timer, self._progress_timer = Every(2.0), Every(0.5)
-
-    @property
-    def finds_no_log(self) -> bool:
-        return self._follower.spec is None and self._has_all_lessons()
+        self._lessons_end = 0
+        self._filler: IndexFiller | None = None
+        self._progress_timer = Every(0.5)
 
     def advance(self) -> bool:
         """True once the model and the index hold all that earlier learners did."""
@@ -57,8 +50,13 @@ class Takeover:
         # The index comes second, because the log says which ids to leave out of it.
         if state is None or self._follower.is_replaying or not self._has_all_lessons():
             return False
-        self.index = self.index or self._open_index(state.spec, self.resume_at)
-        return self._index_more(self.index, state, self.resume_at)
+        if state.spec.is_of_older_release:
+            return False
+        if self._filler is None:
+            path = self._context.directory.seen_index
+            self.index = self._resources.enter_context(closing(SeenIndex(path)))
+            self._filler = IndexFiller(self._context, self.seen, self.index, state, self.resume_at)
+        return self._filler.advance()
 
     def progress(self) -> list[Outgoing]:
         """Records that tell a waiting command how far the replay has got."""
@@ -69,7 +67,20 @@ class Takeover:
             progress_record(spec.sequence, min(state.sequence if state else 0, spec.sequence - 1))
         ]
 
-    def first_spec(self) -> list[ModelSpec]:
+    def opening_spec(self) -> list[ModelSpec]:
+        """The spec that must be logged before anything is learnt, if one must."""
+        follower, state = self._follower, self._follower.state
+        if not self._has_all_lessons():
+            return []
+        if follower.spec is None:
+            return self._first_spec()
+        if state and not follower.is_replaying and state.spec.is_of_older_release:
+            # It stops the older workers that are left, and tells commands that they may write.
+            now = round(self._context.clock() * 1000)
+            return next_specs(state.spec, state.sequence, state.version, [Request()], now)
+        return []
+
+    def _first_spec(self) -> list[ModelSpec]:
         """For a name that has no log. Empty while that is in doubt."""
         context, topics = self._context, self._topics
         settings = context.settings
@@ -93,6 +104,7 @@ class Takeover:
             time=round(context.clock() * 1000),
             start_offsets={topic: self._ends(topic) for topic in skipped},
             encoder=context.encoders.chosen,
+            first_rows_end=self._ends(topics.seen)[0],
         )
         return [spec]
 
@@ -101,66 +113,3 @@ class Takeover:
 
     def _has_all_lessons(self) -> bool:
         return self.resume_at is not None and self._follower.has_read(self._lessons_end)
-
-    def _open_index(self, spec: ModelSpec, resume_at: int) -> SeenIndex:
-        index = self._resources.enter_context(
-            closing(SeenIndex(self._context.directory.seen_index))
-        )
-        held = self._context.transport.offset_ranges(self._topics.seen)[0]
-        start = index.next_offset(spec)
-        if start is None or not held.start <= start <= resume_at:
-            index.clear()
-            start = held.start
-        self.seen.assign({0: start})
-        self._seen_end = held.end
-        return index
-
-    def _index_more(self, index: SeenIndex, state: ModelState, resume_at: int) -> bool:
-        if self.seen.positions()[0] >= self._seen_end:
-            done = _requests_done_before(state.spec)
-            index.requests = {at: each for at, each in index.requests.items() if at >= done}
-            return True
-        now = self._context.clock()
-        self.seen.fill(0, now)
-        records = self.seen.take_bytes(_BYTES_A_STEP, batches.unpacked_size)
-        for record in filter(batches.is_ours, records):
-            # The clock of the worker that wrote it may have been wrong.
-            self._written = max(self._written, min(record.timestamp, round(now * 1000)))
-            if record.offset < resume_at:
-                index.mark(self._written, record.offset + 1)
-            elif record.key != batches.FROM_LEARNER:
-                continue  # still to be acted on
-            for entries in batches.unpack_seen(record):
-                self._index_entries(index, record, _unerased(entries, state), state.spec)
-        if self._save_timer.due(now):
-            index.save(state.spec, min(self.seen.positions()[0], resume_at))
-        return False
-
-    def _index_entries(
-        self, index: SeenIndex, record: Record, entries: list[Entry], spec: ModelSpec
-    ) -> None:
-        # A request that was carried out must not bring its phrases back to the disk.
-        is_open = record.offset >= _requests_done_before(spec)
-        with index.batch((), self._written) as messages:
-            for entry in entries:
-                if type(entry) is Seen:
-                    messages.add(entry)
-                elif type(entry) is PendingLabel:
-                    index.add_pending(entry, self._written)
-                elif type(entry) is Settled:
-                    index.settle(entry)
-                elif type(entry) is Request and entry.needs_generation and is_open:
-                    index.requests[record.offset] = entry
-
-
-def _requests_done_before(spec: ModelSpec) -> int:
-    return spec.generation.requests_before if spec.generation else 0
-
-
-def _unerased(entries: list[Entry], state: ModelState) -> list[Entry]:
-    def is_erased(entry: Entry) -> bool:
-        if isinstance(entry, Seen | PendingLabel):
-            return id_hash(entry.id if isinstance(entry, Seen) else entry.label.id) in state.erased
-        return False
-
-    return [entry for entry in entries if not is_erased(entry)] if state.erased else entries

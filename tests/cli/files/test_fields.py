@@ -67,9 +67,7 @@ def test_spellings_of_a_label_are_the_class_that_the_file_names_first(read):
     content = "text,label\na,1.0\nb,1\nc,\u200bspam\nd,Spam\n"
     rows = read(content)
     assert [(row.label, row.spelling) for row in rows[:2]] == [("1.0", None), ("1.0", "1")]
-    assert [row.label for row in rows[2:]] == ["spam", "Spam"]
-    assert len(read.notes) == 1 and "--fold-label-case" in read.notes[0]
-    assert [row.label for row in read(content, fold_label_case=True)[2:]] == ["spam", "spam"]
+    assert [row.label for row in rows[2:]] == ["spam", "spam"]
     assert read.notes == []
 
 
@@ -117,9 +115,9 @@ def test_a_row_of_units_is_skipped_only_if_it_cannot_be_data(read, second_line, 
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        ("id,text,label,features.n\n1,a,b,2\nTotal,,,2\n", "line 3 looks like a row of totals"),
+        ("id,text,label,features.n\n1,a,b,2\nTotal,,,2\n", "line 3 ('Total') and all below"),
         ("TEXT,LABEL,FEATURES.PLAN\na,b,c\n", "'PLAN' keeps its capitals"),
-        ("text,label\na,#N/A\n", "'#N/A' on line 2 is a spreadsheet's error"),
+        ("text,label\na,#N/A\n", "'#N/A' in column 'label' is read as no value"),
     ],
 )
 def test_what_spreadsheets_leave_behind_is_reported(read, content, note):
@@ -161,3 +159,13 @@ def test_a_text_column_that_is_always_empty_is_reported(read):
 def test_rows_inside_an_object_are_pointed_to(read):
     with pytest.raises(StreamnbError, match="rows seem to be in 'tickets'"):
         read('{"count": 2, "tickets": [{"text": "a"}, {"text": "b"}]}')
+
+
+def test_a_column_named_features_is_an_ordinary_one(read):
+    (row,) = read("features,label\nlong battery life,a\n", text_fields=("features",))
+    assert (row.text, row.attributes) == ("long battery life", {})
+
+
+def test_the_label_column_is_not_needed_where_labels_are_not_read(read):
+    assert read("text\nhello\n", label_field="team", label="")[0].label is None
+    assert read.notes == []

@@ -39,6 +39,10 @@ def one_lesson_for_each_label(storm):
             found["train", lesson.id] += 1
         else:
             found[lesson.origin, lesson.partition, lesson.offset] += 1
+    # A label that was read before its message's edit is taken back, and learnt again with it.
+    for lesson in (entry for entry in log if isinstance(entry, Lesson)):
+        if lesson.id in storm.traffic.edited and lesson.label is None:
+            found[lesson.origin, lesson.partition, lesson.offset] -= 2
     _same(found, expected)
     _same(assumed, Counter(set(assumed)))
     assert sum(isinstance(entry, ModelSpec) for entry in log) == (
@@ -57,6 +61,15 @@ def each_id_has_its_label(storm):
     }
 
 
+def each_label_teaches_the_version_before_it(storm):
+    if storm.scenario.assumes:  # a label that repeats an assumed one changes nothing
+        return
+    standings = storm.standings()
+    edited = {id: text for id, text in storm.traffic.edited.items() if text}
+    assert edited
+    _same(Counter((id, standings[id].text) for id in edited), Counter(edited.items()))
+
+
 def only_served_predictions_are_scored_and_once(storm):
     served = _served(storm)
     lessons = [entry for entry in storm.log() if isinstance(entry, Lesson)]
@@ -64,7 +77,7 @@ def only_served_predictions_are_scored_and_once(storm):
         assert lesson.served.probabilities in [each["probabilities"] for each in served[lesson.id]]
     labelled = {lesson.id for lesson in lessons if lesson.label and lesson.id in served}
     taken_back = {id for id, label in storm.traffic.labels.items() if label is None}
-    scores = latest_checkpoint(storm.processes[0].path).header.state.scores
+    scores = latest_checkpoint(storm.processes[0].path).restore(None, 10**6).scoreboard.latest()
     if storm.scenario.assumes:
         assert any(lesson.origin == "assumed" for lesson in lessons)
     assert len(labelled - taken_back) <= len(scores) <= len(labelled)
@@ -93,6 +106,7 @@ CHECKS = (
     one_dead_letter_for_each_bad_record,
     one_lesson_for_each_label,
     each_id_has_its_label,
+    each_label_teaches_the_version_before_it,
     only_served_predictions_are_scored_and_once,
     each_model_is_a_replay_of_the_lessons,
 )

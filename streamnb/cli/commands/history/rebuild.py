@@ -22,7 +22,7 @@ from streamnb.service.settings import Settings
     is_flag=True,
     help="Print the accuracy with these settings beside today's, and change nothing.",
 )
-@with_settings("name", "kafka", "model", "meaning", unused=("topics",))
+@with_settings("name", "kafka", "model", "meaning")
 def command(settings: Settings, dry_run: bool) -> None:
     """Relearn everything under new model settings.
 
@@ -62,7 +62,6 @@ def _added_encoder(
     from streamnb.model.encoder import Encoder
     from streamnb.service.state.encoders import check_identity
 
-    spec.require_format_2("--encoder")
     encoder = Encoder.open(name, warn)
     if spec.encoder:
         check_identity(encoder, spec.encoder)
