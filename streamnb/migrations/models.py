@@ -40,9 +40,8 @@ def carry_over(
     old = dict(arrays)
     weights, curvature = old.pop("mix_weights"), old.pop("mix_curvature")
     new |= {f"run_{name}": np.zeros(len(meta["labels"])) for name in RUN_STATE.names or ()}
-    # The weights were fitted to terms that evened out the sizes of classes less than today's do.
-    # So the terms stay as they were, until a change of concept has the weights fitted afresh.
-    new["balanced"][:], new["centred"][:] = rule > 1, False
+    # The weights were fitted to plainer terms than today's, so the terms stay as they were.
+    new["weighted"][:], new["centred"][:] = rule > 1, False
     places = _TERMS[rule]
     growth = np.array([_GROWTH.get(term, 1.0) for term in places])
     new["mix_weights"][:, : scores.TEXT_TERMS] = 0.0

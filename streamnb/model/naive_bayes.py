@@ -35,7 +35,7 @@ _RECEIPT, _VECTOR_RECEIPT = struct.Struct("<dd"), struct.Struct("<d")
 UNIT_RECEIPT = _RECEIPT.pack(1.0, 0.0)
 
 _STORED_MIX = ("weights", "curvature")
-_STORED_SUMMARY = ("balanced", "centred", "corrections", "mistaken", "scaled", "excess")
+_STORED_SUMMARY = ("weighted", "centred", "corrections", "mistaken", "scaled", "excess")
 # How an explanation names the part that the vector played.
 _MEANING_SHOWN = b"(meaning)"
 

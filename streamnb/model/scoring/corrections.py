@@ -9,7 +9,7 @@ answer less sure than it should be. So a correction counts for less than another
 weights are scaled together to keep wrong answers as sure as they were before.
 
 A change of concept looks the same at first, but its wrong answers are as sure as any. Once that is
-plain its labels are learnt as usual. Until then confidence stays up, which the drift detector needs.
+plain its labels are learnt as usual. Until then confidence stays up, as the drift detector needs.
 """
 
 from streamnb.model.compiler import helper, inlined

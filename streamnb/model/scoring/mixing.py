@@ -21,7 +21,7 @@ FIRST_WEIGHTS = (0.5, 1.0, 0.4, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.25, 1.0, 1.
 def reset_weights(scores: Scores) -> None:
     scores.mix["weights"], scores.mix["curvature"] = FIRST_WEIGHTS, DAMPING * np.eye(TERMS)
     scores.mix[COUNTS_ALONE]["weights"][MEANING:] = 0.0
-    scores.summary["balanced"] = scores.summary["centred"] = True
+    scores.summary["weighted"] = scores.summary["centred"] = True
 
 
 @inlined

@@ -29,10 +29,10 @@ MIX = np.dtype(
 )
 SUMMARY = np.dtype(
     [
-        # These six are state. The first two say how terms.py evens out the sizes of classes, and
-        # are false only while the weights are ones that were fitted without it.
-        ("balanced", "i8"),
-        ("centred", "i8"),
+        # These six are state. The first two switch on refinements of the terms. They are false only
+        # in a model whose weights were fitted without those, until they are fitted afresh.
+        ("weighted", "i8"),  # classes by their size, and features by their kind and count
+        ("centred", "i8"),  # on each class's portion of the counts
         ("corrections", "f8", 2),  # the evidence of them, for doubtful and for sure answers
         ("mistaken", "f8"),  # the usual confidence of a wrong answer
         ("scaled", "f8"),  # how far corrections have scaled the weights up

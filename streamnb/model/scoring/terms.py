@@ -69,7 +69,7 @@ def prepare_classes(counts: Counts, scores: Scores) -> None:
     for label in range(head["classes"]):
         size = counts.classes[label]["total"] * scale
         ratio = (total / live + BALANCE_PADDING) / (size + BALANCE_PADDING)
-        scores.classes[label]["balance"] = scale * (math.sqrt(ratio) if summary["balanced"] else 1)
+        scores.classes[label]["balance"] = scale * (math.sqrt(ratio) if summary["weighted"] else 1)
         all_totals += counts.classes[label]["total"] * scores.classes[label]["balance"]
     for label in range(head["classes"]):
         result, of_class = scores.classes[label], counts.classes[label]
@@ -129,9 +129,12 @@ def _weigh_text(counts: Counts, scores: Scores, feature: Any) -> None:
         count = stored * result["balance"]
         total += count
         squares += count * count
-    if feature["times"] > 1:
+    padding = PURITY_PADDING
+    if not scores.summary[0]["weighted"]:
+        weight, padding = 1.0, 0.0
+    elif feature["times"] > 1:
         weight *= 1 + REPEAT_GAIN * quick_log(float(feature["times"]))
-    purity = squares / (total * (total + PURITY_PADDING) + TINY)
+    purity = squares / (total * (total + padding) + TINY)
     feature["total"], feature["gain"] = total, weight
     feature["strength"] = weight * purity * math.sqrt(math.sqrt(1 + total))
 
