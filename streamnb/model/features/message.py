@@ -35,6 +35,7 @@ FOUND = np.dtype(
         ("weight", "f4"),
         # Scoring sets these, for a text feature that the model knows.
         ("total", "f8"),  # its count in all classes
+        ("squares", "f8"),  # the sum of its squared counts
         ("gain", "f8"),  # its weight, and what it gains for being repeated
         ("strength", "f8"),
     ],

@@ -116,27 +116,29 @@ def add_value(counts: Counts, scores: Scores, attribute: Any, value: Any) -> Non
 
 
 @inlined
-def _weigh_text(counts: Counts, scores: Scores, feature: Any) -> None:
-    """Set a known text feature's total and strength, and add it to what each class has seen.
-
-    Its strength grows with how much it keeps to one class, and slowly with its count.
-    """
-    scale, weight, total, squares = counts.head[0]["scale"], float(feature["weight"]), 0.0, 0.0
+def _sum_counts(counts: Counts, scores: Scores, feature: Any) -> None:
+    """Total a known text feature's counts, and add it to what each class has seen."""
+    unit, total, squares = 1 / counts.head[0]["scale"], 0.0, 0.0
     for cell in cells_of(counts, feature["row"]):
         stored = counts.cells[cell]["count"]
         result = scores.classes[np.uint64(counts.cells[cell]["label"])]
-        result["seen"] += weight * (stored * scale) / (stored * scale + 1)
+        result["seen"] += feature["weight"] * stored / (stored + unit)
         count = stored * result["balance"]
         total += count
         squares += count * count
-    padding = PURITY_PADDING
+    feature["total"], feature["squares"] = total, squares
+
+
+@inlined
+def _set_strength(scores: Scores, feature: Any) -> None:
+    """A feature's strength grows with how much it keeps to one class, and slowly with its count."""
+    total, gain, padding = feature["total"], float(feature["weight"]), PURITY_PADDING
     if not scores.summary[0]["weighted"]:
-        weight, padding = 1.0, 0.0
+        gain, padding = 1.0, 0.0
     elif feature["times"] > 1:
-        weight *= 1 + REPEAT_GAIN * quick_log(float(feature["times"]))
-    purity = squares / (total * (total + padding) + TINY)
-    feature["total"], feature["gain"] = total, weight
-    feature["strength"] = weight * purity * math.sqrt(math.sqrt(1 + total))
+        gain *= 1 + REPEAT_GAIN * quick_log(float(feature["times"]))
+    purity = feature["squares"] / (total * (total + padding) + TINY)
+    feature["gain"], feature["strength"] = gain, gain * purity * math.sqrt(math.sqrt(1 + total))
 
 
 @inlined
@@ -146,15 +148,15 @@ def add_text(counts: Counts, scores: Scores, feature: Any) -> float:
     if not counts.head[0]["adaptive"]:
         _add_logs(counts, scores, feature["row"], LIKELIHOOD, float(feature["times"]), alpha)
         return float(feature["times"])
-    strength, gain, smoothed = feature["strength"], feature["gain"], feature["total"] + alpha
-    per_count = 1 / smoothed
+    strength, gain, total = feature["strength"], feature["gain"], feature["total"]
+    per_count = 1 / (total + alpha)
     share = strength * per_count
-    support = share * math.sqrt(smoothed)
+    support = share * math.sqrt(total + alpha)
     for cell in cells_of(counts, feature["row"]):
         result = scores.classes[np.uint64(counts.cells[cell]["label"])]
         count, terms = counts.cells[cell]["count"] * result["balance"], result["terms"]
         terms[LIKELIHOOD] += strength * quick_log(1 + count * result["per_smoothing"])
-        terms[COMPLEMENT] -= strength * quick_log((feature["total"] - count + alpha) * per_count)
+        terms[COMPLEMENT] -= strength * quick_log((total - count + alpha) * per_count)
         terms[SHARE] += share * count
         terms[SUPPORT] += support * count
         terms[COVERAGE] += gain * math.sqrt(count)
@@ -225,13 +227,15 @@ def set_terms(counts: Counts, message: Message, scores: Scores) -> None:
             # other text feature is known.
             if known and (weighed or feature["start"] < feature["end"]):
                 text += feature["weight"]
-                _weigh_text(counts, scores, feature)
+                _sum_counts(counts, scores, feature)
                 message.known[weighed] = i
                 weighed += 1
         elif known and kind == VALUE and is_known(counts, message.found[attribute]["row"]):
             values += feature["weight"]
             add_value(counts, scores, message.found[attribute], feature)
-    # In a pass of its own, so that the processor need not wait for each feature's strength.
+    # These are passes of their own, so that the processor need not wait for each one's results.
+    for i in range(weighed):
+        _set_strength(scores, message.found[message.known[i]])
     for i in range(weighed):
         strength += add_text(counts, scores, message.found[message.known[i]])
     summary = scores.summary[0]

@@ -92,7 +92,7 @@ def _fold_characters(text: str) -> tuple[bytes, bool]:
         text, mixed = _unmix_scripts(_normalise("NFKD", text, found))
         data, more = respell(text)
         disguised, found = disguised or mixed, found | more
-    if found & COMPOSES:
+    if found & (COMPOSES | ODD_MARKS):
         text = data.decode("utf-8", "surrogatepass")
         if found & ODD_MARKS:
             text, decorated = _tidy_marks(text)
