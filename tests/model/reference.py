@@ -15,7 +15,7 @@ from streamnb.model.features.spelling import fold
 from tests.model.reference_meaning import ReferenceMeaning
 from tests.model.reference_tokens import folded_features
 
-FIRST_WEIGHTS = [-1, 1.8, 0.4, 0, 0, 0, 1, 1, 1, 0.25, 1, 1.5]
+FIRST_WEIGHTS = [0.5, 1, 0.4, 0, 0, 0, 1, 1, 1, 1, 0.25, 1, 1.5]
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Lesson:
     weight: float
     vector: bytes | None = None
     vector_weight: float = 0.0
-    left: float = 1.0  # of its weight, after fading
+    left: float = 1.0  # of its weight, after fading or as a correction
 
 
 def softmax(scores):
@@ -106,14 +106,35 @@ class Mix:
     def probabilities(self, terms, fixed):
         return softmax({label: self.weights @ terms[label] + fixed[label] for label in terms})
 
-    def fit(self, terms, fixed, truth):
-        probabilities = self.probabilities(terms, fixed)
+    def fit(self, terms, probabilities, truth):
         mean = sum(probabilities[label] * terms[label] for label in terms)
-        self.curvature = 0.9995 * self.curvature + 0.0005 * np.eye(len(mean))
+        self.curvature = 0.999 * self.curvature + 0.001 * np.eye(len(mean))
         for label in terms:
-            if (share := probabilities[label] + (label == truth)) > 1e-3:
+            if (share := probabilities[label] + 0.7 * (label == truth)) > 1e-3:
                 self.curvature += share / 2 * np.outer(terms[label] - mean, terms[label] - mean)
         self.weights = self.weights + np.linalg.solve(self.curvature, terms[truth] - mean)
+
+
+class Corrections:
+    def __init__(self):
+        self.evidence, self.usual, self.excess, self.scaled = [0, 0], 0.6, 0.0, 1.0
+
+    def note(self, confidence, right, mixes):
+        """Whether this label is one of a stream of corrections."""
+        sure = int(confidence >= 0.8)
+        ratio = 1 / 8 if right else (1 - confidence / 8) / max(1 - confidence, 1e-9)
+        self.evidence[sure] = min(16, max(0, self.evidence[sure] + min(2.5, math.log(ratio))))
+        if max(self.evidence) <= 6:
+            self.excess, self.scaled = 0.0, 1.0
+            self.usual += (not right) * (confidence - self.usual) / 50
+        elif not right and self.excess < 10:
+            surer = confidence - self.usual - 0.02
+            self.excess = max(0, self.excess + surer - 0.04)
+            factor = max(1 - 0.03 * surer, 1 / self.scaled)
+            self.scaled *= factor
+            for mix in mixes:
+                mix.weights = mix.weights * factor
+        return self.evidence[sure] > 6 and self.excess < 10
 
 
 class Adaptive(Textbook):
@@ -125,11 +146,12 @@ class Adaptive(Textbook):
         self.start_afresh()
 
     def start_afresh(self):
-        self.counts_alone, self.with_vector = Mix(10), Mix(12)
+        self.counts_alone, self.with_vector = Mix(11), Mix(13)
+        self.corrections = Corrections()
         self.runs = defaultdict(Counter)
 
     def terms(self, text, attributes):
-        """For each class, the ten terms of the counts, and the part of the prior not fitted."""
+        """For each class, the eleven terms of the counts, and the part of the prior not fitted."""
         self.count()
         words, weights, pairs = self.read(text, attributes)
         known = [feature for feature in words if feature in self.words]
@@ -139,26 +161,30 @@ class Adaptive(Textbook):
         balance = {c: math.sqrt((mean + 200) / (self.totals[c] + 200)) for c in self.prior}
         totals = {c: self.totals[c] * balance[c] for c in self.prior}
         alpha, smoothing = self.alpha, self.alpha * len(self.words)
-        evidence, all_say = {label: np.zeros(6) for label in self.prior}, 0.0
+        classes, all_totals = len(totals), sum(totals.values())
+        portion = {c: (totals[c] + 20) / (all_totals + 20 * classes) for c in totals}
+        evidence, all_strength = {label: np.zeros(6) for label in self.prior}, 0.0
+        self.shares, strongest = Counter(), Counter()
         for feature in known:
             counts = {c: self.words[feature][c] * balance[c] for c in self.prior}
-            total, weight = (
-                sum(counts.values()),
-                weights[feature] * (1 + math.log(words[feature]) / 4),
-            )
+            total = sum(counts.values())
+            weight = weights[feature] * (1 + math.log(words[feature]) / 4)
             purity = sum(n * n for n in counts.values()) / (total * (total + 0.5))
-            say = weight * purity * (1 + total) ** 0.25
-            all_say += say
+            strength = weight * purity * (1 + total) ** 0.25
+            all_strength += strength
             for label, count in counts.items():
-                others = sum(totals.values()) - totals[label]
+                own = 2 * alpha * math.sqrt(classes) * portion[label]
+                others, surplus = all_totals - totals[label], count - portion[label] * total
                 evidence[label] += [
-                    say * math.log((count + alpha) / (totals[label] + smoothing)),
-                    -say * math.log((total - count + alpha) / (others + smoothing)),
-                    say * count / (total + alpha),
-                    say * count / math.sqrt(total + alpha),
-                    say * 0.2 * math.log(totals[label] + 1),
-                    weight * 0.3 * math.sqrt(count / (self.prior[label] * balance[label] + 2)),
+                    strength * math.log((count + own) / (totals[label] + own * len(self.words))),
+                    -strength * math.log((total - count + alpha) / (others + smoothing)),
+                    strength * surplus / (total + alpha),
+                    strength * 0.07 * surplus / math.sqrt(total + alpha),
+                    strength * 0.2 * math.log(totals[label] + 1),
+                    weight * 0.6 * math.sqrt(count / (self.prior[label] * balance[label] + 2)),
                 ]
+                self.shares[label] += strength * count / (total + alpha)
+                strongest[label] = max(strongest[label], strength * count / (total + alpha))
         of_text, of_values = sum(map(weights.get, known)), size_of(self.known(pairs))
         strange = (1 - (of_text + of_values) / (sum(weights.values()) + size_of(pairs) or 1)) ** 2
         terms, fixed = {}, {}
@@ -167,8 +193,10 @@ class Adaptive(Textbook):
             fitted = (1 - strange) * log_prior / (of_text + of_values or 1)
             for name, value in self.known(pairs):
                 logs[is_band(name)] += self.log_value(name, value, label)
-            shrunk = evidence[label] / math.sqrt(max(all_say, 1))
-            terms[label] = np.array([of_text * fitted, *shrunk, of_values * fitted, *logs])
+            shrunk = evidence[label] / math.sqrt(max(all_strength, 1))
+            terms[label] = np.array(
+                [of_text * fitted, *shrunk, strongest[label], of_values * fitted, *logs]
+            )
             fixed[label] = strange * log_prior
         return terms, fixed
 
@@ -177,37 +205,53 @@ class Adaptive(Textbook):
         return meaning and {c: np.r_[terms[c], meaning.get(c, [0, 0])] for c in terms}
 
     def predict(self, text, attributes, vector):
+        answer = self.held_back(text, attributes, vector)
+        singles = list(Counter(lesson.label for lesson in self.lessons).values()).count(1)
+        kept = max(0, singles - 2) / (len(self.lessons) + 1)
+        return {label: (1 - kept) * p + kept / len(answer) for label, p in answer.items()}
+
+    def held_back(self, text, attributes, vector):
         terms, fixed = self.terms(text, attributes)
         longer = self.with_meaning(terms, vector)
         mix, terms = (self.with_vector, longer) if longer else (self.counts_alone, terms)
         sums = {label: mix.weights @ terms[label] + fixed[label] for label in terms}
         examples = Counter(lesson.label for lesson in self.lessons)
         rival = max((c for c in sums if examples[c] >= 5), key=sums.get, default=None)
-        shares = sum(each[3] for each in terms.values())
-        if rival is not None and terms[rival][3] > shares / 2:
+        shares = self.shares.total()
+        if rival is not None and self.shares[rival] > shares / 2:
             for new in [c for c in sums if examples[c] < 5 and 5 * examples[c] <= examples[rival]]:
-                odds = (terms[new][3] + 0.01 * shares) / terms[rival][3]
-                beside_text = mix.weights[7:] @ (terms[new] - terms[rival])[7:]
+                odds = (self.shares[new] + 0.01 * shares) / self.shares[rival]
+                beside_text = mix.weights[8:] @ (terms[new] - terms[rival])[8:]
                 sums[new] = min(sums[new], sums[rival] + math.log(odds) + beside_text)
         return softmax(sums)
 
     def learn(self, text, attributes, label, vector):
+        answer = self.held_back(text, attributes, vector)
         terms, fixed = self.terms(text, attributes)
-        doubt = 1 - self.counts_alone.probabilities(terms, fixed).get(label, 0.0)
-        vector_weight = 1.0
-        if not self.note_label(label) and label in terms:
-            self.counts_alone.fit(terms, fixed, label)
-            if longer := self.with_meaning(terms, vector):
-                vector_weight -= 0.7 * self.with_vector.probabilities(longer, fixed)[label]
-                self.with_vector.fit(longer, fixed, label)
+        longer, mixes = self.with_meaning(terms, vector), (self.counts_alone, self.with_vector)
+        served = mixes[bool(longer)].probabilities(longer or terms, fixed)
+        alone = self.counts_alone.probabilities(terms, fixed)
+        fits, share, vector_weight = not self.note_label(label) and label in terms, 1.0, 1.0
+        if label in terms:
+            best = max(sorted(answer), key=lambda c: round(answer[c], 9))
+            if self.corrections.note(served[best], best == label, mixes):
+                fits, share = False, 0.4
+        if longer:
+            alone = self.counts_alone.probabilities(terms, fixed)
+        if fits:
+            self.counts_alone.fit(terms, alone, label)
+            if longer:
+                vector_weight -= 0.7 * served[label]
+                self.with_vector.fit(longer, served, label)
+        doubt = 1 - alone.get(label, 0.0)
         words, weights, pairs = self.read(text, attributes)
         size = (
             sum(weights.values()) + size_of(pairs) + size_of({name: 0 for name, _ in pairs}.items())
         )
-        weight = self.steady(label, 0.07 + 0.93 * math.sqrt(doubt)) * math.sqrt(40 / (size + 1))
-        self.lessons.append(Lesson(label, words, pairs, weight, vector, vector_weight))
+        weight = self.steady(label, 0.07 + 0.93 * math.sqrt(doubt)) * (40 / (size + 1)) ** 0.4
+        self.lessons.append(Lesson(label, words, pairs, weight, vector, vector_weight, share))
         if vector:
-            self.meaning.learn(vector, label, vector_weight)
+            self.meaning.learn(vector, label, vector_weight * share)
 
     def note_label(self, truth):
         """Whether any class is in a run."""

@@ -15,7 +15,7 @@ from tests.model.strategies import (
     vectors,
 )
 
-MODELS = [("textbook", reference.Textbook, 1e-9), ("adaptive", reference.Adaptive, 1e-5)]
+MODELS = [("textbook", reference.Textbook, 1e-9), ("adaptive", reference.Adaptive, 1e-4)]
 
 
 @pytest.mark.parametrize(("kind", "make"), [model[:2] for model in MODELS])

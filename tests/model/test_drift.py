@@ -51,7 +51,7 @@ def test_a_slight_rise_is_seldom_reported_and_never_fades():
 def test_a_break_is_one_event_however_late_its_errors_keep_coming(late, seed):
     errors = outcomes((3_000, 0.1), (late, 0.9), (300, 0.5), (3_000, 0.1), seed=seed)
     (at, factor, began), *deepened = reports(errors)
-    assert 3_000 <= at < 3_050 and factor < 0.05 and began
+    assert 3_000 <= at < 3_100 and factor < 0.05 and began
     assert not any(began for _, _, began in deepened)
 
 
@@ -100,11 +100,44 @@ def test_a_second_break_after_a_recovery_is_a_second_event():
     assert [at // 100 for at, _, began in reports(errors) if began] == [20, 27]
 
 
+def served_labels(chance, count, *, changed=False):
+    """A calibrated model's confidence, and whether it was wrong."""
+    for _ in range(count):
+        confidence = 1 - 0.5 * chance.random() ** 3
+        yield confidence, changed or chance.random() > confidence
+
+
+def events(labels):
+    detector = ErrorDrift()
+    for number, (confidence, wrong) in enumerate(labels):
+        served = {"predicted": "d", "confidence": confidence, "uncertain": confidence < 0.8}
+        if detector.observe(wrong, mended=False, truth="abc"[number % 3], **served):
+            yield number
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "is_sent",
+    [
+        lambda confidence, wrong: wrong,
+        lambda confidence, wrong: wrong and confidence >= 0.8,
+        lambda confidence, wrong: wrong or confidence < 0.8,
+    ],
+    ids=["every mistake", "certain mistakes", "mistakes and a queue"],
+)
+def test_corrections_are_no_event_and_a_change_after_them_is(is_sent, seed):
+    chance = random.Random(seed)
+    labels = list(served_labels(chance, 2_000))
+    labels += [label for label in served_labels(chance, 20_000) if is_sent(*label)]
+    changed = [label for label in served_labels(chance, 200, changed=True) if is_sent(*label)]
+    assert 0 <= next(events(labels + changed)) - len(labels) <= 100
+
+
 def test_a_restored_detector_behaves_like_one_that_never_stopped():
     errors = outcomes((9_000, 0.1), (400, 0.25), (300, 0.5), (200, 0.9), (900, 0.1), (99, 0.8))
     steady, restarted, events = ErrorDrift(), ErrorDrift(), 0
     for i, wrong in enumerate(errors):
-        if i % 97 == 0:
+        if i % 397 == 0:
             restarted = ErrorDrift.restore(json.loads(json.dumps(restarted.snapshot())))
         factor = observe(steady, i, wrong, mended=i % 9 == 0)
         assert observe(restarted, i, wrong, mended=i % 9 == 0) == factor

@@ -5,7 +5,7 @@ from statistics import mean
 
 import pytest
 
-from benchmarks import datasets, order
+from benchmarks import certainty, datasets, order
 from benchmarks.measures import Answer, accuracy, calibration_error
 from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import extract
@@ -25,7 +25,7 @@ def play(rows, label_given=lambda row, truth, predicted: truth):
         answer = model.predict(extract(text), 1)
         predicted, confidence = answer.label, answer.confidence
         label = label_given(row, truth, predicted)
-        served = {"predicted": predicted, "confidence": confidence, "uncertain": False}
+        served = {"predicted": predicted, "confidence": confidence, "uncertain": confidence < 0.8}
         if factor := drift.observe(predicted != label, mended=False, truth=label, **served):
             model.fade(factor)
         model.learn(extract(text), label)
@@ -42,7 +42,15 @@ def test_it_leads_every_peer_is_calibrated_and_raises_no_false_alarm(data_dir):
         errors.append(calibration_error(answers, rows))
         assert accuracies[-1] >= FIRST_RELEASE[name] - 0.2 and errors[-1] <= 0.035, name
         assert name in datasets.IN_TIME_ORDER or not any(a.drift for a in answers), name
-    assert mean(accuracies) >= 87.0 and mean(errors) <= 0.015
+    assert mean(accuracies) >= 87.3 and mean(errors) <= 0.0102
+
+
+@pytest.mark.parametrize("name", datasets.SETS)
+def test_certain_answers_are_right(data_dir, name):
+    lessons = certainty.lessons_of(datasets.load(data_dir, name))
+    answers = certainty.try_then_learn(certainty.taught([]), lessons)
+    certain, right = certainty.certain(answers, lessons)
+    assert certain >= 25 and right >= 88
 
 
 @pytest.mark.parametrize("name", datasets.SCENARIO_SETS)

@@ -16,6 +16,8 @@ MOSTLY = 0.7
 EARLIER = 600
 # A good model makes few errors, so those that its confidence foretold count as this many more.
 FORETOLD_ERRORS = 10
+# A model that got so many labels right, with no error, has no usual errors to correct.
+FLAWLESS = 100
 # Under this share of certain answers, the earlier labels came from a review queue.
 FEW_CERTAIN = 0.1
 
@@ -35,7 +37,7 @@ def are_mostly_errors(outcomes: Sequence[Outcome]) -> bool:
 
 def are_corrections(earlier: Sequence[Outcome], outcomes: Sequence[Outcome]) -> bool:
     """Whether these errors could be the model's usual ones, with the right answers left out."""
-    if all(outcome.result == RIGHT for outcome in earlier):
+    if len(earlier) >= FLAWLESS and all(outcome.result == RIGHT for outcome in earlier):
         return False
     if len(_certain(earlier)) < FEW_CERTAIN * len(earlier):
         outcomes = [outcome for outcome in outcomes if outcome.uncertain]
