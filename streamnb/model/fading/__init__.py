@@ -45,13 +45,13 @@ EARLY_REVIEW_EVERY = 10
 REVIEW_LABELS = 200
 
 # For a class, an `uncertain` flag and a band: the labels, their errors and their summed confidence.
-Baseline = dict[tuple[str, bool, int], tuple[int, int, int]]
+Baseline = dict[tuple[str, bool, int], tuple[int, int, float]]
 
 
 class _Rise(msgspec.Struct, kw_only=True):
     """A rise in the plain errors. It becomes an incident once it is found to be drift."""
 
-    baseline: list[tuple[tuple[str, bool, int], tuple[int, int, int]]] = []
+    baseline: list[tuple[tuple[str, bool, int], tuple[int, int, float]]] = []
     labels_left: int = 0
     labels_since: int = 0
     recovered_below: float = 0.0
@@ -102,7 +102,7 @@ class ErrorDrift:
             return None
         self._streak += 1
         result = (MENDED if mended else WRONG) if wrong else RIGHT
-        history.append(Outcome(truth, uncertain, int(100 * confidence), result))
+        history.append(Outcome(truth, uncertain, int(10_000 * confidence) / 100, result))
         window.append(result)
         factor = self._review() if self._rise.labels_left else None
         changed = self._adwin.update(wrong)

@@ -8,5 +8,5 @@ RIGHT, WRONG, MENDED = range(3)
 class Outcome(NamedTuple):
     truth: str
     uncertain: bool
-    confidence: int  # in per cent
+    confidence: float  # in per cent
     result: int  # RIGHT, WRONG or MENDED

@@ -15,14 +15,19 @@ MOSTLY = 0.7
 # older ones would make any error look too sure.
 EARLIER = 600
 # A good model makes few errors, so those that its confidence foretold count as this many more.
-FORETOLD_ERRORS = 10
+FORETOLD_ERRORS = 60
+# The usual sureness is raised by about its standard error, which is this over the root of their
+# number. If it were too low, each correction would add a little evidence.
+MARGIN = 0.5
+# In per cent. Answers that are surer than this are not wrong any less often.
+LEAST_DOUBT = 0.2
 # A model that got so many labels right, with no error, has no usual errors to correct.
 FLAWLESS = 100
 # Under this share of certain answers, the earlier labels came from a review queue.
 FEW_CERTAIN = 0.1
 
 # The evidence is a CUSUM of log-likelihood ratios.
-THRESHOLD = 7.5
+THRESHOLD = 7.0
 LARGEST_STEP = 1.0
 CONFIRMATION_STEP = 2.0
 # An uncertain error all but rules out that only certain answers are being corrected.
@@ -60,21 +65,23 @@ def _certain(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if not outcome.uncertain]
 
 
-def _evidence(earlier: Sequence[Outcome]) -> Callable[[int], float]:
+def _evidence(earlier: Sequence[Outcome]) -> Callable[[float], float]:
     """From an error's confidence to the log of its sureness over that of the usual error."""
     # One doubtful answer is added, for those that have not come up yet.
     confidences = [70, *(outcome.confidence for outcome in earlier)]
     foretold = math.fsum(_doubt(each) * _sureness(each) for each in confidences)
     foretold /= math.fsum(map(_doubt, confidences))
     made = [_sureness(outcome.confidence) for outcome in earlier if outcome.result != RIGHT]
-    usual = (math.fsum(made) + FORETOLD_ERRORS * foretold) / (len(made) + FORETOLD_ERRORS)
+    errors = len(made) + FORETOLD_ERRORS
+    usual = (math.fsum(made) + FORETOLD_ERRORS * foretold) / errors
+    usual *= 1 + MARGIN / math.sqrt(errors)
     return lambda confidence: min(LARGEST_STEP, math.log(_sureness(confidence) / usual))
 
 
-def _doubt(confidence: int) -> float:
-    return max(0.5, 99.5 - confidence)
+def _doubt(confidence: float) -> float:
+    return max(LEAST_DOUBT, 100 - confidence)
 
 
-def _sureness(confidence: int) -> float:
+def _sureness(confidence: float) -> float:
     """The root keeps the odd wrong label on a very sure answer from swamping the mean."""
     return 1 / math.sqrt(_doubt(confidence))
