@@ -101,3 +101,7 @@ def test_pairs_never_hold_the_bytes_that_frame_them(attributes):
     assert not {0xFE, 0xFF} & set(b"".join(name + value for name, value in pairs))
     assert {name.decode("utf-8", "ignore") for name, _ in pairs} == set(attributes)
     assert sum(not is_band(name) for name, _ in pairs) == len(attributes)
+
+
+def test_a_full_stop_after_a_word_makes_no_other_value():
+    assert fold_attributes({"plan": "Pro."}) == [(b"plan", b"pro")]

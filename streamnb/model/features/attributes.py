@@ -63,7 +63,9 @@ def _pairs(name: str, value: str) -> tuple[tuple[bytes, bytes], ...]:
     folded = b" ".join(fold(value)[0].split())
     number = _number(folded) if len(folded) <= LONGEST_NUMBER else None
     if number is None:
-        return ((key, folded),)
+        # People end a typed word with a full stop, and "pro." is the plan "pro".
+        is_typed = folded.endswith(b".") and not folded.endswith(b"..") and len(folded) > 1
+        return ((key, folded[:-1] if is_typed else folded),)
     spelling, size = number
     names = [key + ending for ending in _BAND_ENDINGS]
     return ((key, spelling), *zip(names, _bands(size), strict=True))
