@@ -171,7 +171,7 @@ def test_a_registry_is_asked_for_and_only_read(streamnb, cluster, registry):
 def test_it_fails_if_no_label_is_among_the_classes(streamnb, cluster):
     publish(cluster, MESSAGES, [{"id": number, "text": TEXT} for number in NUMBERS])
     publish(cluster, FEEDBACK, standard_labels())
-    none, some = (check(streamnb, "--classes", names) for names in ("A,B", "a,c"))
+    none, some = (check(streamnb, "--classes", names) for names in ("x,y", "a,c"))
     assert not none["ok"] and some["ok"]
     assert "such as 'b' are not among --classes" in some["said"]
 

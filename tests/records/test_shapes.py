@@ -346,8 +346,9 @@ def test_nan_as_python_writes_it_is_null():
     assert (found.text, found.label, found.attributes) == ("NaN \\", None, {"c": features["c"]})
 
 
-@pytest.mark.parametrize("item", ["", {}, 0, [], {"a": "b,c"}])
-def test_a_record_of_too_many_values_is_refused_before_it_is_parsed(world, item):
+@pytest.mark.parametrize("item", ["", {}, 0, [], [","]])
+def test_a_record_of_too_many_values_is_refused_before_it_is_parsed(new_world, item):
+    world = new_world(topics={"messages": (1, {"max.message.bytes": "9000000"})})
     for count in (MAX_JSON_VALUES // 4, MAX_JSON_VALUES + 1):
         fields = {"text": "hello", "note": '\\",[{' * 50_000, "other": [item] * count}
         world.send(world.topics.messages, msgspec.json.encode(fields))

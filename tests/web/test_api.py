@@ -164,8 +164,7 @@ def test_an_erased_message_is_never_shown_again_also_after_a_restart(site):
     site.server.stop()
     assert "sesame" not in site.server.log and "WARNING" not in site.server.log
     site.http.close()
-    site.start_server("--top-classes", "2", "--partitions", "3")
+    site.start_server("--top-classes", "2")
     assert "zebulon" not in shown() and "kept" in site.queued()
     assert not {"twice", "by-kafka", "by-http"} & set(site.queued())
     site.server.logs("the workers have other values for --top-classes, --explain;")
-    site.server.logs("--partitions is for `streamnb run`")

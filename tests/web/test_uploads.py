@@ -71,8 +71,10 @@ def test_stalled_uploads_hold_bounded_memory_and_stop_no_small_request(in_memory
         return api.http.post("/v1/predict", content=b"[]" + b" " * 500_000).status_code
 
     with ExitStack() as connections:
-        for _ in range(5):
+        # One may be refused while the probe holds its share, so they go on coming.
+        def stall_another():
             stall(connections.enter_context(connect(api)), 300_000)
-        until(lambda: status_of_a_large_request() == 503, "large requests to be refused")
+
+        until(lambda: stall_another() or status_of_a_large_request() == 503, "a refusal")
         assert api.post("predict", {"id": "small", "text": "hello"})["id"] == "small"
     until(lambda: status_of_a_large_request() == 200, "the memory to be free again")

@@ -102,15 +102,17 @@ class LearnerRole:
 
     def _answer_requests(self, output: Output, now: float) -> None:
         state, requests = self.learner.state, []
-        spec = state.spec
+        spec, version = state.spec, state.version
         for offset, request in output.requests:
             if request.needs_rewrite:
                 self.learner.index.requests[offset] = request
             else:
                 requests.append(request)
         if 0 < spec.first_rows_end <= self.seen.positions()[0]:
-            spec, requests = replace(spec, first_rows_end=0), requests or [Request()]
-        output.specs += next_specs(spec, state.sequence, state.version, requests, round(now * 1000))
+            spec = replace(spec, first_rows_end=0)
+            if not requests:  # the model stays as it is, and so does its version
+                requests, version = [Request()], version - 1
+        output.specs += next_specs(spec, state.sequence, version, requests, round(now * 1000))
 
     def _end_snapshot(self) -> None:
         snapshot, self._snapshot = self._snapshot, None

@@ -50,7 +50,7 @@ class RecordSettings(SettingsGroup):
     message_filter: str | None = setting(
         "fields", None, "A JMESPath expression. Messages that fail it are skipped."
     )
-    fold_label_case: bool = setting("fields", True, "Take Spam and spam for one class.")
+    fold_label_case: bool = setting("fields", True, "Take Spam and spam for one class.", shown="on")
     max_text_bytes: int = setting(
         "fields",
         RecordFormat.max_text_bytes,

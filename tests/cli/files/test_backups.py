@@ -144,7 +144,7 @@ def test_a_cut_or_changed_backup_is_refused_before_anything_is_written(taught, s
 def test_a_backup_from_a_newer_release_says_so(taught):
     taught()
     body = Path("b.snb").read_bytes()[:-32]
-    for newer in (body[:8] + b"\2" + body[9:], body.replace(b'"rule":2', b'"rule":9', 1)):
+    for newer in (body[:8] + b"\2" + body[9:], body.replace(b'"format":3', b'"format":9', 1)):
         Path("newer.snb").write_bytes(newer + hashlib.sha256(newer).digest())
         with pytest.raises(StreamnbError, match="a newer release wrote"):
             load("newer.snb")

@@ -168,12 +168,12 @@ def test_faults_name_the_line_and_the_cause(read, content, message):
 
 
 def test_likely_slips_are_noted_once(read):
-    rows = read("id,text,label,ts\n1,a,ham,1/2/2024\n1,b,Ham,1/3/2024\n1,c,HAM,1700000000\n")
+    rows = read("id,text,label,ts\n1,a,ham,1/2/2024\n1,b,ham.,1/3/2024\n1,c,ham。,1700000000\n")
     assert [row.ts for row in rows] == [None, None, 1_700_000_000_000]
     time, repeat, label = read.notes
     assert "'1/2/2024' on line 2" in time
     assert "line 3 repeats the id '1'" in repeat
-    assert "'Ham' on line 3 and 'ham'" in label
+    assert "'ham.' on line 3 and 'ham'" in label
 
 
 @pytest.mark.parametrize("start", ["text,label\nfirst,a\n", '{"text":"first"}\n'])
