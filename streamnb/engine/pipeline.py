@@ -69,7 +69,7 @@ class Pipeline:
         items = self._decode(records, state, output, now)
         with (
             encoding_ahead(items, learner.encode, output) as vector_of,
-            learner.joining(*_ids(items), output, now) as join,
+            learner.joining(*_labelled_and_not(items), output, now) as join,
         ):
             for item in items:
                 if output.load >= FULL_LOAD:
@@ -127,6 +127,7 @@ class Pipeline:
                     f"a vector has {length} numbers, and the model's have {dimensions}, so such "
                     "vectors are not used; mend the producer, or retract the other length's labels"
                 )
+        output.renames = state.spec.renames
         output.warnings += decoder.take_warnings()
         return items
 
@@ -154,13 +155,13 @@ class Pipeline:
             output.tombstones += 1
 
 
-def _ids(items: list[_Item]) -> tuple[list[str], list[str]]:
-    """Those that come with a label, and those that do not."""
+def _labelled_and_not(items: list[_Item]) -> tuple[list[str], list[Message]]:
+    """The ids that come with a label, and the messages that have none."""
     labelled: list[str] = []
-    unlabelled: list[str] = []
+    unlabelled: list[Message] = []
     for item in items:
-        if type(item) is Message:
-            (unlabelled if item.label is None else labelled).append(item.id)
-        elif type(item) is Label:
+        if type(item) is Message and item.label is None:
+            unlabelled.append(item)
+        elif type(item) is Message or type(item) is Label:
             labelled.append(item.id)
     return labelled, unlabelled

@@ -1,16 +1,19 @@
 """One prediction record for each message."""
 
 from collections.abc import Callable
+from typing import cast
 
 import msgspec
 
 from streamnb.engine.log.lessons import Served
+from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.output import Output
-from streamnb.engine.quality.decisions import is_audited, is_safe, min_confidence
+from streamnb.engine.quality.decisions import OTHER_CLASSES, is_audited, least_confidences
 from streamnb.engine.records.dead_letters import UnusableError, stored_size
 from streamnb.engine.records.decoding import Message
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
+from streamnb.model.features import extract
 
 # Under this size, a key and headers are not what makes a prediction too large for its topic.
 _ORDINARY_ENVELOPE = 2_048
@@ -41,30 +44,39 @@ class Predictor:
         self._encode = encode
         self._settings = settings
         self._size_limit = size_limit
+        self._follow(settings.wanted)
 
     def serve(self, message: Message, state: ModelState, output: Output) -> Served:
         """Raises `UnusableError` if the prediction would not fit in its topic."""
         settings, model, version = self._settings, state.model, state.version
-        features = state.features(message.text, message.attributes, message.vector)
+        # A message that carries its label is learnt next, so the state keeps its features.
+        read = extract if message.label is None else state.features
+        features = read(message.text, message.attributes, message.vector)
         answer = model.predict(features, settings.top_classes)
         label, confidence, probabilities = answer.label, answer.confidence, answer.probabilities
-        thresholds = state.thresholds or settings.wanted
+        if (thresholds := state.thresholds or settings.wanted) is not self._thresholds:
+            self._follow(thresholds)
         warm = answer.classes > 1 and state.examples >= settings.warm_up
         guess = not (warm and answer.recognised)
         # Until the model is warm, everything is new to it.
-        unfamiliar = warm and (answer.unfamiliar or not answer.recognised)
+        unfamiliar = warm and (answer.unfamiliar or guess)
         uncertain = (
-            guess
-            or unfamiliar
-            or confidence < min_confidence(settings.min_confidence, thresholds)
-            or not is_safe(thresholds, label, confidence)
+            guess or unfamiliar or confidence < self._least.get(label, self._least_of_others)
         )
         share = thresholds.audit_share
         audit = share > 0 and not uncertain and is_audited(message.id, share)
         prediction = Prediction(
-            message.id, label, confidence, probabilities, version, uncertain, settings.name
+            message.id,
+            label,
+            confidence,
+            probabilities,
+            version,
+            uncertain,
+            settings.name,
+            None,
+            audit,
+            unfamiliar,
         )
-        prediction.audit, prediction.unfamiliar = audit, unfamiliar
         if settings.explain:
             evidence = model.explain(features, settings.explain)
             prediction.explanation = [Evidence(*pair) for pair in evidence]
@@ -76,10 +88,15 @@ class Predictor:
             (message.time, label if warm else None, confidence, answer.unseen)
         )
         output.uncertain += uncertain
-        output.renames = state.spec.renames
         return Served(
             probabilities, answer.classes, version, uncertain, audit, share, guess, unfamiliar
         )
+
+    def _follow(self, thresholds: Thresholds) -> None:
+        self._thresholds = thresholds
+        least = least_confidences(self._settings.min_confidence, thresholds)
+        self._least_of_others = least.pop(OTHER_CLASSES)
+        self._least = cast(dict[str | None, float], least)
 
     def _check_room(self, message: Message, value: bytes) -> None:
         envelope = stored_size(message.record.key, b"", message.headers)

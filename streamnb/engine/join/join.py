@@ -46,7 +46,8 @@ class Join:
         self.learner, self.log, self.messages = learner, log, messages
         self.awaited, self.output, self._now = awaited, output, now
         self._settings, self._index = learner.settings, learner.index
-        self._class_names = learner.class_names
+        self._class_names, self._finder = learner.class_names, learner.finder
+        self._late_until = learner.late_until()
         self._window = learner.settings.feedback_window_ms
         self._state, self._erased = learner.state, learner.state.erased
 
@@ -54,16 +55,14 @@ class Join:
         """A message was served, with no label."""
         if self._erased and self._state.is_erased(seen.id):
             return
-        self._see(seen.served)
+        if seen.served and self._finder.see(seen.served):
+            self.learner.update_thresholds(self.log, self.output)
         self.messages.add(seen)
         if not in_topic:
             self.output.seen.append(seen)
         if seen.id in self.awaited:
             self._teach_with_pending(seen, None)
-        elif (
-            seen.time <= self.learner.expects_messages_until()
-            or seen.time < self._state.feedback_time
-        ):
+        elif seen.time <= self._late_until:
             self._complete(seen)
 
     def offer(self, label: Label, carrier: Carrier) -> None:
@@ -99,10 +98,6 @@ class Join:
 
     def expire(self, label: Label) -> None:
         self._reject(label, self._settle(label), "feedback_expired", _EXPIRED)
-
-    def _see(self, served: Served | None) -> None:
-        if served and self.learner.finder.see(served):
-            self.learner.update_thresholds(self.log, self.output)
 
     def _teach_with_pending(self, message: Seen, arrived: tuple[Label, Carrier] | None) -> None:
         self.awaited.remove(message.id)
@@ -205,7 +200,9 @@ class Join:
         if effect.undone and effect.undone.content:
             output.load += len(effect.undone.content.text)
         output.lessons.append(lesson)
-        if self.learner.finder.is_due:
+        if lesson.origin == "feedback":
+            self._late_until = self.learner.late_until()
+        if self._finder.is_due:
             self.learner.update_thresholds(self.log, output)
         return effect.outcome
 

@@ -1,6 +1,5 @@
 """What the one worker that learns keeps between batches, and the work that falls due with time."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,6 +13,7 @@ from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.engine.quality.thresholds import ThresholdFinder
+from streamnb.engine.records.decoding import Message
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.appender import Appender, appending
 from streamnb.engine.state.model_state import ModelState
@@ -23,6 +23,7 @@ _EXPIRIES_A_BATCH = 2_000
 
 # From a text to its vector, under the spec's encoder.
 Encode = Callable[[str], bytes | None]
+Unlabelled = Message | Seen
 # A record of the seen topic: its offset, and its entries.
 HandedOver = tuple[int, list[Entry]]
 
@@ -46,13 +47,19 @@ class Learner:
 
     @contextmanager
     def joining(
-        self, labelled: Collection[str], unlabelled: Collection[str], output: Output, now: int
+        self,
+        labelled: Collection[str],
+        unlabelled: Collection[Unlabelled],
+        output: Output,
+        now: int,
     ) -> Iterator[Join]:
-        """Name every id that the batch has: what they need is read from disk in a few queries."""
-        state, index = self.state, self.index
-        awaited = index.awaited({*labelled, *unlabelled}) if index.pending_count else set()
+        """Name all that the batch has: what they need is read from disk in a few queries."""
+        state, index, late_until = self.state, self.index, self.late_until()
+        awaited = set[str]()
+        if index.pending_count:
+            awaited = index.awaited({*labelled, *(message.id for message in unlabelled)})
         joined = awaited.union(labelled)
-        checked = joined.union(unlabelled) if now <= self.expects_messages_until() else joined
+        checked = joined.union([message.id for message in unlabelled if message.time <= late_until])
         drift_events = state.drift_events
         with appending(state, checked) as log, index.batch(joined, now) as messages:
             if self.finder.is_due:
@@ -64,7 +71,7 @@ class Learner:
         """Take what other workers and commands sent. Returns how many batches had room."""
         entries = [entry for _, batch in batches for entry in batch]
         labelled = [entry.label.id for entry in entries if type(entry) is ForwardedLabel]
-        unlabelled = [entry.id for entry in entries if type(entry) is Seen]
+        unlabelled = [entry for entry in entries if type(entry) is Seen]
         with self.joining(labelled, unlabelled, output, now) as join:
             for taken, (offset, batch) in enumerate(batches):
                 if output.is_full:
@@ -110,7 +117,12 @@ class Learner:
     def report(self) -> Report:
         return self.state.scoreboard.report(self.finder.traffic, self.state.thresholds)
 
-    def expects_messages_until(self) -> float:
-        """Until this time, a message may follow feedback that was learnt with its own text."""
-        latest = self.state.unjoined_time
-        return -math.inf if latest is None else latest + self.settings.feedback_window_ms
+    def late_until(self) -> int:
+        """A message up to this time may be one that a label should have joined, but came first.
+
+        That is an edit from before the latest feedback, or the message of feedback that was learnt
+        with its own text.
+        """
+        state, window = self.state, self.settings.feedback_window_ms
+        unjoined = -1 if state.unjoined_time is None else state.unjoined_time + window
+        return max(unjoined, state.feedback_time - 1)

@@ -60,7 +60,9 @@ class SeenBatch:
     def find(self, id: str, time: int) -> Seen | None:
         """The message that a label of this time joins."""
         versions = self.versions(id)
-        return version_at(versions, time) if len(versions) > 1 else next(iter(versions), None)
+        return (
+            version_at(versions, time) if len(versions) > 1 else versions[0] if versions else None
+        )
 
     def add(self, seen: Seen) -> None:
         if self._added.setdefault(seen.id, seen) is not seen:

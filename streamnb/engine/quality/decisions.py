@@ -1,5 +1,6 @@
 """Whether a prediction is certain, and whether it is audited. Every worker decides alike."""
 
+import math
 from zlib import crc32
 
 import numpy as np
@@ -35,15 +36,13 @@ def under_target(thresholds: Thresholds, label: str, predictions: Predictions) -
     return np.array([each not in own for each in predictions.predicted], bool)
 
 
-def is_safe(thresholds: Thresholds, label: str | None, confidence: float) -> bool:
-    """Under a target for which no threshold has been found, nothing is."""
-    if label is not None and label in thresholds.class_targets:
-        least = thresholds.by_class.get(label)
-    elif thresholds.target:
-        least = thresholds.overall
-    else:
-        return True
-    return least is not None and confidence >= least
+def least_confidences(given: float | None, thresholds: Thresholds) -> dict[str, float]:
+    """What a certain prediction needs, by class. Under a target with no threshold, nothing will do."""
+    floor, found = min_confidence(given, thresholds), dict(thresholds.by_class)
+    if thresholds.overall is not None:
+        found[OTHER_CLASSES] = thresholds.overall
+    needed = {label: max(floor, found.get(label, math.inf)) for label in targets(thresholds)}
+    return {OTHER_CLASSES: floor} | needed
 
 
 def is_audited(id: str, share: float) -> bool:

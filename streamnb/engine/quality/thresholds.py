@@ -77,10 +77,10 @@ class ThresholdFinder:
         self._predictions_left: float = 0
         self._due_at_changes = self._due_at_errors = 0.0
 
-    def see(self, *served: Served) -> bool:
-        """For messages that came with no label. True if a search is due."""
-        self.traffic.extend(served)
-        self._predictions_left -= len(served)
+    def see(self, served: Served) -> bool:
+        """For a message that came with no label. True if a search is due."""
+        self.traffic.append(served)
+        self._predictions_left -= 1
         return self._predictions_left <= 0
 
     @property
