@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.seen import Request
-from streamnb.engine.log.spec import ModelSpec, Retraction
+from streamnb.engine.log.spec import ModelSpec, Rename, Retraction
 from streamnb.engine.state.ledger import LabelState
+from streamnb.engine.state.renames import renamed
 from streamnb.engine.state.replay import replayed
 from streamnb.engine.state.specs import new_spec, next_specs
 from streamnb.errors import StreamnbError, TransientError
@@ -77,6 +79,18 @@ class History:
         with replayed(spec, self.records(), allow_gaps=True) as state:
             assert state.ledger is not None
             yield from state.ledger.labelled()
+
+    def undoing(self, rename: Rename) -> Request:
+        """A merge is taken out of the history, so that each label is again as it was given.
+
+        A plain rename is reversed, so that labels given under the new name come along.
+        """
+        earlier = [each for each in self.spec.renames if each.sequence < rename.sequence]
+        before = takewhile(lambda lesson: lesson.sequence < rename.sequence, self.lessons())
+        taught = (each for each in before if not self.spec.retracts(each))
+        if any(renamed(lesson, earlier).label == rename.new for lesson in taught):
+            return Request(undoes_merge=rename.sequence)
+        return Request(rename=Rename(rename.new or "", rename.old, reverses=rename.sequence))
 
     def retractable(self, retraction: Retraction) -> Counter[str | None]:
         """The labels that this would take back, and that no earlier retraction has, by class."""

@@ -179,7 +179,11 @@ class Session:
 
         feeds = [self.messages, role.feedback] if self.is_serving else [role.feedback]
         wait = 0 if role.has_more else _SHORT_WAIT if role.seen.lag() else _IDLE_WAIT
-        self._process(feeds, wait, output, serve_and_learn)
+        if role.learner.state.spec.first_rows_end:  # feedback may be about those rows, so it waits
+            role.take_handed_over(output, self._context.clock())
+            self.pause = min(wait, _SHORT_WAIT)
+        else:
+            self._process(feeds, wait, output, serve_and_learn)
         role.before_commit(output, self._outbox, self._context.clock())
 
     def _process(

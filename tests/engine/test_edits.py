@@ -1,8 +1,11 @@
 """A message that repeats an id with other content is an edit, and a label joins the right one."""
 
+from datetime import timedelta
+
 import pytest
 
 from streamnb.engine.join.seen_index import LATEST_VERSIONS
+from streamnb.engine.log.spec import Retraction
 
 
 def taught(world):
@@ -79,3 +82,26 @@ def test_after_very_many_edits_it_still_joins_the_last(world):
     world.run()
     world.feedback("c", "ham")
     assert taught(world) == (f"version {3 * LATEST_VERSIONS - 1}", "ham")
+
+
+@pytest.mark.parametrize("carried", ["ham", None], ids=["carried", "as feedback"])
+def test_an_edit_that_was_labelled_as_before_is_what_a_correction_teaches(new_world, carried):
+    world = new_world(feedback_window=timedelta(seconds=30))
+    world.message("c", "nice post", "ham")
+    world.message("c", "buy pills", carried)
+    if not carried:
+        world.feedback("c", "ham")
+        world.run()
+        world.skip(200)
+    world.feedback("c", "spam")
+    assert taught(world) == ("buy pills", "spam") and world.learner.examples == {"spam": 1}
+
+
+def test_a_blocked_sources_text_does_not_stand_in_for_a_message(world):
+    world.relearn(retraction=Retraction("bot", blocks=True))
+    world.feedback("c", "ham")
+    world.feedback("c", "spam", text="poison", source="bot")
+    world.run()
+    assert world.labels() == {}
+    world.message("c", "nice post")
+    assert taught(world) == ("nice post", "ham")

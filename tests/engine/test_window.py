@@ -112,7 +112,7 @@ def test_an_id_counts_once_however_long_ago_it_was_learnt(world, lose_state):
     world.run()
     world.skip(1000 * DAY)
     world.restart(world.learner, lose_state=lose_state)
-    world.message("a", "another text", "spam")
+    world.message("a", "the first text", "spam")
     world.feedback("a", "spam")
     world.run()
     assert world.learner.metric("model_version") == 1

@@ -202,6 +202,7 @@ def test_the_learner_finishes_an_erasure_whose_command_was_stopped(busy):
         (Erasure(containing=("c1",), inside_words=True), {"text", "attribute", "listed", "c12"}),
         (Erasure(attributes=(("customer", "c1"),)), {"attribute", "listed"}),
         (Erasure(containing=("退款",)), {"chinese"}),
+        (Erasure(containing=("ann@example.com",)), {"ann"}),
     ],
 )
 def test_a_customer_is_not_found_inside_another(world, erasure, found):
@@ -210,6 +211,8 @@ def test_a_customer_is_not_found_inside_another(world, erasure, found):
         ("attribute", "hello", "c1"),
         ("listed", "hello", ["c9", "c1"]),
         ("c12", "about c10", "c12"),
+        ("ann", "write to ann@example.com.", "c3"),
+        ("others", "mary.ann@example.com, ann@example.com.au", "c4"),
         ("chinese", "我想申请退款吗", "c2"),
     ):
         value = {"id": id, "text": text, "label": "a", "features": {"customer": customer}}

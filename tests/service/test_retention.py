@@ -159,3 +159,20 @@ def test_a_new_learner_does_not_assume_trimmed_messages_again(new_world):
     world.run(40)
 
     assert world.history().sequence == before.sequence
+
+
+def test_a_trim_keeps_a_take_back_and_so_its_row_does_not_teach_again(new_world):
+    world = new_world(max_lessons=20, envelope="debezium", feedback_topic="streamnb.messages")
+
+    def change(operation, id):
+        row = {"id": id, "text": f"row {id}", "label": "ab"[id % 2]}
+        world.send(world.topics.messages, {"op": operation, "source": {}, "after": row})
+
+    for id in range(30):
+        change("c", id)
+        if id == 19:
+            world.send(world.topics.messages, {"id": "19", "label": None})
+    world.run(15)
+    change("u", 19)
+    world.run()
+    assert world.history().spec.generation and "19" not in world.labels()

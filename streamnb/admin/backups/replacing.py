@@ -55,6 +55,8 @@ def replace_history(
     on_progress: OnProgress,
 ) -> ModelSpec:
     """`history` is what has been backed up. Labels that have come since then stay."""
+    if History(settings, transport).spec != history.spec:  # an erasure, for one
+        raise _changed_meanwhile(settings)
     topic, copies = settings.topics.lessons, uuid.uuid4().hex[:12]
     first_offset, erased, count = transport.offset_ranges(topic)[0].end, history.erased(), 0
     with closing(transport.publisher()) as publisher:
@@ -68,18 +70,24 @@ def replace_history(
                 publisher.send(topic, key, value, partition=0)
         publisher.flush()
     replacement = Replacement(
-        copies=copies,
+        id=copies,
         first_offset=first_offset,
         lessons=count,
         spec=backup.header.spec,
         sequence=contents.sequence,
         version=contents.version,
         thresholds=contents.thresholds,
+        replaces=history.spec.sequence,
         keeps_after=history.sequence,
     )
     spec = relearn(settings, transport, Request(replacement=replacement), on_progress)
     if not spec.generation or spec.generation.replacement != copies:
-        raise StreamnbError(
-            f"{topic} was written again meanwhile, so the backup was not put in place; try again"
-        )
+        raise _changed_meanwhile(settings)
     return spec
+
+
+def _changed_meanwhile(settings: Settings) -> StreamnbError:
+    return StreamnbError(
+        f"another command or a trim changed {settings.name} meanwhile, so the backup was not put "
+        "in place; try again"
+    )

@@ -1,4 +1,4 @@
-"""What a lesson is learnt with: its message's content, or its label's own if there is no message."""
+"""What a lesson is learnt with: its message's content, or its label's own if it has no message."""
 
 from collections.abc import Sequence
 
@@ -47,7 +47,7 @@ def differs(one: _HasContent, other: _HasContent) -> bool:
     return one.text != other.text or one.attributes != other.attributes
 
 
-def as_message(label: Label) -> Seen:
+def as_message(label: Label | Lesson) -> Seen:
     text = label.text or ""
     return Seen(
         label.id, label.time, text, label.served, label.attributes, label.vector, label.author

@@ -63,7 +63,7 @@ class Join:
         if seen.id in self.awaited:
             self._teach_with_pending(seen, None)
         elif seen.time <= self._late_until:
-            self._complete(seen)
+            self._relearn_with(seen)
 
     def offer(self, label: Label, carrier: Carrier) -> None:
         if self._erased and self._state.is_erased(label.id):
@@ -77,11 +77,11 @@ class Join:
             self._index.add_pending(pending, self._now)
             self.awaited.add(label.id)
             self.output.seen.append(pending)
-        elif label.id in self.awaited and self._has_class(label):
+        elif label.id in self.awaited and self._brings_content(label):
             self._teach_with_pending(as_message(label), (label, carrier))
         else:
             if held and label.origin == "message":
-                self._complete(as_message(label))
+                self._note_labelled_repeat(as_message(label), held)
             self._teach(label, carrier, message)
 
     def assume_right(self, message: Seen) -> None:
@@ -98,6 +98,18 @@ class Join:
 
     def expire(self, label: Label) -> None:
         self._reject(label, self._settle(label), "feedback_expired", _EXPIRED)
+
+    def _brings_content(self, label: Label) -> bool:
+        """Whether the labels that wait for its id may be taught with its content."""
+        is_blocked = label.origin != "message" and label.source in self._state.spec.blocked_sources
+        return self._has_class(label) and not is_blocked
+
+    def _note_labelled_repeat(self, message: Seen, held: LabelState) -> None:
+        """An edit's label may change nothing, and later labels must find the edit all the same."""
+        if differs(message, held):
+            self.messages.add(message)
+            self.output.seen.append(message)
+        self._relearn_with(message)
 
     def _teach_with_pending(self, message: Seen, arrived: tuple[Label, Carrier] | None) -> None:
         self.awaited.remove(message.id)
@@ -127,17 +139,15 @@ class Join:
         self.output.seen.append(settled)
         return original
 
-    def _complete(self, message: Seen) -> None:
-        """Learn an id's feedback again, if it should have joined this message, which came late.
-
-        It is taken back and given again, because to a replay a repeated label changes nothing.
-        """
+    def _relearn_with(self, message: Seen) -> None:
+        """Learn an id's feedback again if it should have joined this message, which was late."""
         held = self.log.label_state(message.id)
         if not (
             held and held.label and held.by_feedback and self._should_have_joined(held, message)
         ):
             return
         lesson = Lesson.of(standing_label(message.id, held))
+        lesson.given_as = held.given_as
         join_content(lesson, None, message)
         if held.by_row:
             lesson.text, lesson.attributes, lesson.vector = held.text, held.attributes, held.vector
@@ -146,7 +156,7 @@ class Join:
         if differs(lesson, held):
             if held.lacks_message:  # the model already knew the label when it made that prediction
                 lesson.served = None
-            self._append(msgspec.structs.replace(lesson, label=None))
+            self._take_back_before(lesson)
             self._append(lesson)
 
     def _should_have_joined(self, held: LabelState, message: Seen) -> bool:
@@ -185,9 +195,16 @@ class Join:
             lesson.trusted = label.source in self._settings.trusted_sources
             if self._settings.assume_right_after_ms and self.messages.versions(label.id):
                 lesson.deferred = bool(lesson.served and _may_assume(lesson.served))
+            if held and _confirms_an_edit(lesson, held):
+                lesson.deferred &= not held.scored
+                self._take_back_before(lesson)
         outcome = self._append(lesson)
         if is_feedback:
             self.output.feedback[outcome] += 1
+
+    def _take_back_before(self, lesson: Lesson) -> None:
+        """For the same label with other content. To a replay, a repeated label changes nothing."""
+        self._append(msgspec.structs.replace(lesson, label=None, given_as=None))
 
     def _append(self, lesson: Lesson) -> str:
         output, encode = self.output, self.learner.encode
@@ -224,6 +241,11 @@ class Join:
 
     def _reject(self, label: Label, carrier: Carrier, reason: Reason, detail: str) -> None:
         refuse(label, original_of(label, carrier, self.learner.limits), reason, detail, self.output)
+
+
+def _confirms_an_edit(lesson: Lesson, held: LabelState) -> bool:
+    is_repeat = lesson.label is not None and lesson.label == held.label and lesson.rank >= held.rank
+    return is_repeat and not lesson.has_own_text and differs(lesson, held)
 
 
 def _may_assume(served: Served) -> bool:

@@ -57,13 +57,14 @@ class Erasure(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 class Replacement(Stored):
     """A backup that is to take the place of the log. Its lessons wait in the lessons topic."""
 
-    copies: str  # the generation id in their keys, which no spec ever names
+    id: str  # the generation id in their keys, which no spec ever names
     first_offset: int
     lessons: int
     spec: ModelSpec
     sequence: int
     version: int
     thresholds: Thresholds | None
+    replaces: int  # the sequence number of the spec that was backed up, which must still hold
     keeps_after: int  # later lessons are in no backup, so they stay
 
 
@@ -75,7 +76,7 @@ class Request(Stored, tag="request"):
     model_choices: dict[str, Any] = msgspec.field(default_factory=dict)
     undoes_retraction: bool = False
     rename: Rename | None = None
-    undoes_rename: bool = False
+    undoes_merge: int = 0  # its sequence number, so that a request sent twice undoes no more
     reinstates: str | None = None  # a retired class
     erasure: Erasure | None = None
     encoder: EncoderSpec | None = None

@@ -44,6 +44,7 @@ class Rename(_Strict, frozen=True):
     new: str | None  # None retires the class
     sequence: int = 0
     version: int = 0
+    reverses: int = 0  # the sequence number of a rename that this one undoes
 
 
 class EncoderSpec(_Strict, frozen=True):
@@ -63,11 +64,12 @@ class Generation(_Strict, frozen=True, kw_only=True):
     lessons: int
     time: int
     erasures: int = 0  # how many generations so far have dropped text, which disks must forget
-    trimmed_until: int = 0  # the time of the newest label that retention has dropped so far
+    # Labels up to this time may have been dropped, so silence about those messages says nothing.
+    trimmed_until: int = 0
     # It carried out the requests before this offset of the seen topic, of which these were new.
     requests_before: int = 0
     request_ids: tuple[str, ...] = ()
-    replacement: str | None = None  # the `Replacement.copies` that it was made from
+    replacement: str | None = None  # the `Replacement.id` that it was made from
 
 
 class ModelSpec(_Strict, frozen=True, kw_only=True):

@@ -37,7 +37,7 @@ def under_target(thresholds: Thresholds, label: str, predictions: Predictions) -
 
 
 def least_confidences(given: float | None, thresholds: Thresholds) -> dict[str, float]:
-    """What a certain prediction needs, by class. Under a target with no threshold, nothing will do."""
+    """What a certain prediction needs, by class: infinity under a target with no threshold."""
     floor, found = min_confidence(given, thresholds), dict(thresholds.by_class)
     if thresholds.overall is not None:
         found[OTHER_CLASSES] = thresholds.overall

@@ -165,19 +165,9 @@ class Decoder:
             fields = reader.flatten(fields)
         # A table's other columns are not feedback's standard fields, whatever their names.
         standard = {} if is_row else fields
-        is_own_field = form.label_field != "label" and form.label_field in fields
-        if form.label_field not in fields and "label" in standard:
-            fields = fields | {form.label_field: standard["label"]}
-        elif self._watch.in_feedback:
-            self._watch.note_fields(self._watch.in_feedback, fields)
-        if form.label_field not in fields:
-            detail = 'no label; see --label-field, or to take one back send "label": null'
-            raise UnusableError("missing_label", detail)
-        # Avro and most editors write null for each field that an edit left alone. `streamnb label`
-        # has only that field to write to, and so marks its records.
-        is_unset = is_own_field and not is_row and fields[form.label_field] is None
-        if is_unset and AS_FEEDBACK[0] not in (record.headers or ()):
+        if (labelled := self._with_label(record, fields, is_row)) is None:
             return Skip.FILTERED
+        fields = labelled
         texts, attributes = reader.texts(fields), reader.attributes(fields, is_row)
         if "text" in standard and not any(texts):
             texts = values.as_texts(standard["text"], "text") or texts
@@ -210,6 +200,22 @@ class Decoder:
             found.author,
             is_row,
         )
+
+    def _with_label(self, record: Record, fields: Fields, is_row: bool) -> Fields | None:
+        """The fields, with the label under the label field. None if this record gives none."""
+        path = self._format.label_field
+        # Avro and most editors write null for each field that an edit left alone. `streamnb label`
+        # may have only that field to write to, and so marks its records.
+        is_unset = path != "label" and not is_row and fields.get(path, "") is None
+        is_unset = is_unset and AS_FEEDBACK[0] not in (record.headers or ())
+        if (is_unset or path not in fields) and "label" in fields and not is_row:
+            return fields | {path: fields["label"]}
+        if self._watch.in_feedback:
+            self._watch.note_fields(self._watch.in_feedback, fields)
+        if path not in fields:
+            detail = 'no label; see --label-field, or to take one back send "label": null'
+            raise UnusableError("missing_label", detail)
+        return None if is_unset else fields
 
     def _is_partial(self, fields: Fields) -> bool:
         """Whether Debezium left out a part of the content."""

@@ -35,6 +35,7 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
     by_row: bool = False
     author: str | None = None
     given_at: int | None = None
+    given_as: tuple[str, int] | None = None
     row_label: str | None = None  # the last label that the message itself, or its row, had
     # The content of the id's last lesson, if it is not the content above. A repeat refers to it.
     other_content: Content | None = None

@@ -11,7 +11,7 @@ from streamnb.engine.log.seen import Entry, Erasure, ForwardedLabel, PendingLabe
 from streamnb.model.normalising import nfkc
 
 # Scripts from Thai on are mostly written without spaces, so a word of theirs has no visible ends.
-_SPACED_LETTER = r"[^\W_\u0e00-\u1cff\u2e80-\U0010ffff]"
+_SPACED_LETTER = r"[^\W\u0e00-\u1cff\u2e80-\U0010ffff]"
 
 
 class Matcher:
@@ -64,10 +64,12 @@ class Matcher:
 
 
 def _as_whole_words(phrase: str) -> re.Pattern[str]:
-    """So that `c1` is not found in `c12`."""
-    before = f"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, phrase[:1]) else ""
-    after = f"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, phrase[-1:]) else ""
-    return re.compile(before + re.escape(phrase) + after)
+    """So that `c1` is not found in `c12`, nor `ann@example.com` in `mary.ann@example.com`."""
+    before, after = f"(?<!{_SPACED_LETTER})", f"(?!{_SPACED_LETTER})"
+    if re.search(r"[\d@]", phrase):  # a code or an address, which may go on past a dot or a dash
+        before, after = f"{before}(?<!{_SPACED_LETTER}[.+-])", f"{after}(?![.+-]{_SPACED_LETTER})"
+    starts, ends = (re.match(_SPACED_LETTER, edge) for edge in (phrase[:1], phrase[-1:]))
+    return re.compile((before if starts else "") + re.escape(phrase) + (after if ends else ""))
 
 
 def _as_text(record: bytes) -> str:

@@ -55,11 +55,10 @@ def former_names(renames: Sequence[Rename]) -> dict[str, str | None]:
     return names
 
 
-def without_last_rename(renames: tuple[Rename, ...]) -> tuple[Rename, ...]:
-    """Retirements stay, as `classes retire --undo` names its class."""
-    last = last_rename(renames)
-    return tuple(rename for rename in renames if rename is not last)
-
-
 def last_rename(renames: Sequence[Rename]) -> Rename | None:
-    return next((rename for rename in reversed(renames) if rename.new is not None), None)
+    """The one that `classes rename --undo` takes. `classes retire --undo` names its own."""
+    undone = {rename.reverses for rename in renames}
+    standing = (
+        r for r in reversed(renames) if r.new and not r.reverses and r.sequence not in undone
+    )
+    return next(standing, None)

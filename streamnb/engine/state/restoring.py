@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.spec import ModelSpec, Retraction
+from streamnb.engine.state.renames import former_names, renamed
 
 
 def with_history_of(saved: ModelSpec, spec: ModelSpec) -> ModelSpec:
@@ -29,7 +30,11 @@ def prepare_copy(lesson: Lesson, saved: ModelSpec, version: int) -> None:
         lesson.served.version = version
 
 
-def renumbered(lesson: Lesson, sequence: int) -> Lesson:
-    """A lesson of the name, to follow a backup's. It gets back the label that it was given."""
+def renumbered(lesson: Lesson, saved: ModelSpec, sequence: int) -> Lesson:
+    """A lesson of the name, as if its label had been given after the backup's lessons."""
     label = lesson.given_as[0] if lesson.given_as else lesson.label
-    return replace(lesson, label=label, given_as=None, sequence=sequence)
+    lesson = replace(lesson, label=label, given_as=None, sequence=sequence)
+    if label in former_names(saved.renames):
+        last = max(rename.sequence for rename in saved.renames if rename.old == label)
+        lesson.given_as = label or "", last
+    return renamed(lesson, saved.renames)

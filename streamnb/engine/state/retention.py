@@ -1,8 +1,9 @@
 """What a new generation of the log leaves out under --keep-labels-for and --max-lessons.
 
-Labels that stand get the room first. What is left holds, newest first, the lessons that teach
-nothing today: those that were repeated, stale, corrected, taken back, retracted or blocked. An id
-keeps all of those or none, since a part of them could bring back a label that had been corrected.
+Labels that stand get the room first, a null that took one back included. What is left holds,
+newest first, the lessons that teach nothing today: the repeated, stale, corrected, retracted and
+blocked ones. An id keeps all of those or none, since a part of them could bring back a label that
+had been corrected.
 """
 
 from array import array
@@ -95,7 +96,7 @@ class Trimmer:
         return Trim(set(ids[dropped].tolist()), shortened, until)
 
     def _use(self, lesson: Lesson, state: LabelState | None, is_retracted: bool) -> int:
-        if state is None or state.label is None:
+        if state is None or state.is_void:
             return _NOTHING
         label = renamed(lesson, self._spec.renames).label
         if not is_retracted and (lesson.rank, label) == (state.rank, state.label):
@@ -105,7 +106,7 @@ class Trimmer:
 
 
 def _fit(costs: NDArray[np.int64], order: NDArray[np.intp], room: int) -> NDArray[np.bool_]:
-    """Which ids get room, if they take it in this order. One that can never fit holds up no other."""
+    """Which ids get room, if they take it in this order. One too large holds up no other."""
     fits = costs <= room
     fits[order] &= np.cumsum((costs * fits)[order]) <= room
     fits |= costs == 0

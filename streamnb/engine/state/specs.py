@@ -8,7 +8,6 @@ from msgspec.structs import asdict, replace
 
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import FORMAT, ModelSpec
-from streamnb.engine.state.renames import without_last_rename
 from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
 
@@ -35,10 +34,11 @@ def _changed(spec: ModelSpec, request: Request) -> ModelSpec:
         retractions = retractions[:-1]
     if request.retraction:
         retractions += (replace(request.retraction, before_sequence=spec.sequence),)
-    if request.rename:
+    reverses = request.rename and request.rename.reverses
+    if request.rename and not (reverses and any(each.reverses == reverses for each in renames)):
         renames += (replace(request.rename, sequence=spec.sequence, version=spec.version),)
-    if request.undoes_rename:
-        renames = without_last_rename(renames)
+    if request.undoes_merge:
+        renames = tuple(each for each in renames if each.sequence != request.undoes_merge)
     if request.reinstates is not None:
         renames = tuple(r for r in renames if (r.old, r.new) != (request.reinstates, None))
     settings = _chosen(spec.settings, request.model_choices)

@@ -34,6 +34,7 @@ def decide(lesson: Lesson, state: LabelState) -> Effect:
     if is_stale:
         return Effect("stale", truth)
     state.rank, state.source, state.given_at = rank, lesson.source, lesson.given_at
+    state.given_as = lesson.given_as
     if label == state.label:
         return Effect("repeated", truth)
     outcome: Outcome = "learned"

@@ -11,6 +11,7 @@ import logging
 from contextlib import ExitStack
 
 from streamnb.engine.join.learner import Learner
+from streamnb.engine.log.seen import Request
 from streamnb.engine.output import Output
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.offsets import Input, Offsets, inputs_of
@@ -90,6 +91,8 @@ class Term:
         if not takeover.advance():
             notes += takeover.progress()
             output.specs += takeover.opening_spec()
+            if output.specs and output.specs[0].erasures:  # older releases left the text there
+                output.seen.append(Request(rewrites_seen=True))
             return
         assert state and takeover.index and takeover.resume_at is not None
         if self.role is None:

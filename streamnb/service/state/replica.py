@@ -133,6 +133,10 @@ class Replica:
         if key.kind == "plan" and (self.spec is None or key.last_sequence > self.spec.sequence):
             self._change_spec(batches.unpack_spec(record))
             self._goal = max(self._goal, record.offset + 1)
+        if key.kind == "erased" and self.serving and not self._ledger:
+            # It serves until the next snapshot, and must not store these ids' messages meanwhile.
+            with self._lock:
+                self.serving.erased.update(batches.unpack_erased(record))
         if self.state and key.is_part_of(self.state.spec):
             with self._lock:
                 apply_record(self.state, record)

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 
-from streamnb.admin.backups import replacing
-from streamnb.engine.log.spec import Retraction
+from streamnb.admin import erasing, requests
+from streamnb.admin.backups import replacing, saving
+from streamnb.engine.log.seen import Erasure
+from streamnb.engine.log.spec import Rename, Retraction
 from tests.support.simulation.inspection import places_with, saved_model
 
 CLASSES = {"great": "positive", "okay": "neutral", "awful": "negative"}
@@ -64,6 +67,27 @@ def test_a_merge_is_undone_with_the_labels_that_came_since(live, on):
     require_the_traffic_to_be_whole(live)
 
 
+def test_undoing_a_plain_rename_brings_the_new_names_labels_along(live, on):
+    on(live, "classes", "rename", "positive", "negative")
+    on(live, "classes", "rename", "neutral", "mixed")
+    live.feedback("new", "mixed", text="so so")
+    live.run()
+    on(live, "classes", "rename", "--undo")
+    assert live.learner.examples == {"neutral": 11, "negative": 20}
+    on(live, "classes", "rename", "--undo")
+    assert live.learner.examples == {"positive": 10, "neutral": 11, "negative": 10}
+
+
+@pytest.mark.parametrize("new", ["negative", "mixed"], ids=["merge", "rename"])
+def test_an_undo_that_is_sent_twice_undoes_one(live, new):
+    live.relearn(rename=Rename("positive", "happy"))
+    last = live.relearn(rename=Rename("neutral", new)).renames[-1]
+    for _ in range(2):
+        requests.send(live.settings, live.client, [live.history().undoing(last)])
+    live.run(10)
+    assert live.learner.examples == {"happy": 10, "neutral": 10, "negative": 10}
+
+
 def test_a_backup_takes_the_place_of_a_running_model_and_that_is_undone(live, on, exported):
     good = exported(live)
     on(live, "backup", "good.snb")
@@ -106,6 +130,54 @@ def test_labels_that_come_during_a_replacement_stay(live, on, monkeypatch):
     }
 
 
+def test_they_follow_the_backups_merges(live, on, monkeypatch):
+    on(live, "classes", "rename", "neutral", "negative")
+    on(live, "backup", "good.snb")
+
+    def relearn(*arguments, real=replacing.relearn):
+        teach(live, "during", 3)
+        return real(*arguments)
+
+    monkeypatch.setattr(replacing, "relearn", relearn)
+    on(live, "restore", "good.snb", "--replace")
+    assert live.learner.examples == {"positive": 11, "negative": 22}
+
+
+@pytest.mark.parametrize("step", ["back_up", "relearn"])
+def test_a_replacement_gives_way_to_an_erasure_that_overtakes_it(live, on, monkeypatch, step):
+    live.message("theirs", "I am quixotl", "negative")
+    live.run()
+    on(live, "backup", "good.snb")
+    module = saving if step == "back_up" else replacing
+    real = getattr(module, step)
+
+    def overtaken(*arguments):
+        done = real(*arguments) if step == "back_up" else None
+        live.command(erasing.erase, Erasure(ids=("theirs",)), lambda share: None)
+        return done or real(*arguments)
+
+    monkeypatch.setattr(module, step, overtaken)
+    assert "try again" in on(live, "restore", "good.snb", "--replace").err
+    assert len(live.labels()) == 30 and places_with(live, "quixotl") == set()
+
+
+def test_dropped_labels_are_not_assumed_again_and_their_messages_still_join(new_world, on):
+    world = new_world(partitions=2, assume_right_after=timedelta(seconds=10), warm_up=0)
+    teach(world, "m", 30)
+    on(world, "backup", "good.snb")
+    world.message("silent", "great")
+    world.message("carried", "awful day", "positive")
+    world.run(20)
+    assert world.labels()["silent"] == "positive"
+
+    on(world, "restore", "good.snb", "--replace")
+    world.restart(world.learner, lose_state=True)
+    world.feedback("carried", "negative")
+    world.run(20)
+
+    assert "silent" not in world.labels() and world.standings()["carried"].text == "awful day"
+
+
 def test_blocks_and_erased_ids_are_those_of_both(live, new_world, on):
     staging = new_world(partitions=2)
     teach(staging, "s", 6, source="bot")
@@ -141,8 +213,11 @@ def test_rows_wait_for_the_first_worker_and_nothing_is_predicted_before_them(
     new_world, on, tmp_path, workers
 ):
     world = new_world(workers=0, partitions=2, alpha=0.7)
-    rows = "".join(f"{word} w{n},{label}\n" for n in range(700) for word, label in CLASSES.items())
-    (tmp_path / "rows.csv").write_text(f"text,label\n{rows}")
+    rows = "".join(
+        f"{word}{n},{word} w{n},{label}\n" for n in range(700) for word, label in CLASSES.items()
+    )
+    (tmp_path / "rows.csv").write_text(f"id,text,label\n{rows}")
+    world.feedback("great0", "positive", text="a remark")
     for number in range(50):
         world.message(f"t{number}", "awful", partition=number % 2)
 
@@ -157,6 +232,7 @@ def test_rows_wait_for_the_first_worker_and_nothing_is_predicted_before_them(
     assert len(served) == 50 and {each["label"] for each in served} == {"negative"}
     assert min(each["model_version"] for each in served) >= 2_100
     assert world.history().spec.settings.alpha == 0.7
+    assert world.standings()["great0"].text == "great w0"
 
 
 def test_the_demo_teaches_only_a_name_that_has_learnt_nothing_else(world, on):

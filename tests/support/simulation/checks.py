@@ -7,7 +7,7 @@ from contextlib import closing
 import msgspec
 
 from streamnb.engine.log.lessons import Lesson
-from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.log.spec import ModelSpec, Thresholds
 from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.state.checkpoint_files import latest_checkpoint
@@ -37,12 +37,14 @@ def one_lesson_for_each_label(storm):
             assumed[lesson.id] += 1
         elif lesson.origin == "train":
             found["train", lesson.id] += 1
+        elif lesson.id in storm.traffic.edited:
+            # Its label may be taken back, and learnt again with another version of the message.
+            if lesson.label is None:
+                found[lesson.origin, lesson.partition, lesson.offset] = 0
+            else:
+                found[lesson.origin, lesson.partition, lesson.offset] += 1
         else:
             found[lesson.origin, lesson.partition, lesson.offset] += 1
-    # A label that was read before its message's edit is taken back, and learnt again with it.
-    for lesson in (entry for entry in log if isinstance(entry, Lesson)):
-        if lesson.id in storm.traffic.edited and lesson.label is None:
-            found[lesson.origin, lesson.partition, lesson.offset] -= 2
     _same(found, expected)
     _same(assumed, Counter(set(assumed)))
     assert sum(isinstance(entry, ModelSpec) for entry in log) == (
@@ -62,8 +64,6 @@ def each_id_has_its_label(storm):
 
 
 def each_label_teaches_the_version_before_it(storm):
-    if storm.scenario.assumes:  # a label that repeats an assumed one changes nothing
-        return
     standings = storm.standings()
     edited = {id: text for id, text in storm.traffic.edited.items() if text}
     assert edited
@@ -136,6 +136,8 @@ def _replay(plan, log, quality_window):
         for entry in log:
             if isinstance(entry, ModelSpec):
                 model_state.follow_spec(entry.sequence)
+            elif isinstance(entry, Thresholds):
+                model_state.follow_thresholds(entry)
             else:
                 model_state.follow([entry])
             yield model_state

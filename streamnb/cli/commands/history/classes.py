@@ -69,7 +69,7 @@ def command(
             _print(sizes, former, as_json)
             return
         if verb == "rename" and undo:
-            request, news = _undo_rename(names, history.spec.renames)
+            request, news = _undo_rename(names, history)
         elif verb == "rename":
             request, news = _rename(names[0], names[1], sizes)
         else:
@@ -124,13 +124,13 @@ def _rename(old: str, new: str, sizes: Counter[str]) -> tuple[Request, _News]:
     return Request(rename=Rename(old, new)), news
 
 
-def _undo_rename(names: list[str], renames: tuple[Rename, ...]) -> tuple[Request, _News]:
-    if (last := last_rename(renames)) is None:
+def _undo_rename(names: list[str], history: History) -> tuple[Request, _News]:
+    if (last := last_rename(history.spec.renames)) is None:
         raise StreamnbError("no class has been renamed or merged, so there is nothing to undo")
     what = f"the renaming of {last.old} to {last.new}"
     if names and not all(map(_spelling, names, ([last.old], [last.new or ""]))):
         raise StreamnbError(f"renames are undone from the last, which is {what}; undo that first")
-    return Request(undoes_rename=True), _News(f"undo {what}", f"Undid {what}")
+    return history.undoing(last), _News(f"undo {what}", f"Undid {what}")
 
 
 def _retire(name: str, sizes: Counter[str]) -> tuple[Request, _News]:

@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterator
 
 from msgspec.structs import replace
 
+from streamnb.engine.join.content import as_message
 from streamnb.engine.join.learner import Encode
 from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import Lesson
@@ -63,6 +64,8 @@ class LogRewrite(Rewrite):
                 lessons = trim.apply(lessons, self._states(lessons if trim.shortened else []))
             kept = [each for each in lessons if id_hash(each.id) not in gone] if gone else lessons
             yield from self._copy(kept, self._context.encoders.encode(encoder))
+        if self._backup:
+            yield from self._keep_labelled_messages(gone)
         erased = batches.pack_erased(self._spec, sorted(gone), self._id)
         self._outbox.queued[self._topics.lessons] += erased
         self._finish(trim, encoder)
@@ -70,15 +73,16 @@ class LogRewrite(Rewrite):
     def _find_backup(self) -> Steps:
         """Take the last that was asked for, if all of it is there. Its command reports if not."""
         asked = [each.replacement for each in self._requests if each.replacement]
-        if not asked or (backup := asked[-1]).first_offset < self._spec.first_offset:
+        if not (asked := [each for each in asked if each.replaces == self._spec.sequence]):
             return
+        backup = asked[-1]
         count, erased = 0, set[int]()
 
         def unpack(record: Record) -> list[Lesson]:
             key = batches.log_key(record)
-            if key.generation == backup.copies and key.kind == "erased":
+            if key.generation == backup.id and key.kind == "erased":
                 erased.update(batches.unpack_erased(record))
-            return batches.unpack_lessons(record) if key.generation == backup.copies else []
+            return batches.unpack_lessons(record) if key.generation == backup.id else []
 
         for lessons in self._read(self._topics.lessons, backup.first_offset, self._end, unpack):
             count += len(lessons)
@@ -117,7 +121,7 @@ class LogRewrite(Rewrite):
             return batches.unpack_lessons(record) if is_wanted and key.is_part_of(spec) else []
 
         def restored(record: Record) -> list[Lesson]:
-            is_wanted = backup and batches.log_key(record).generation == backup.copies
+            is_wanted = backup and batches.log_key(record).generation == backup.id
             return batches.unpack_lessons(record) if is_wanted else []
 
         if backup is None:
@@ -137,7 +141,29 @@ class LogRewrite(Rewrite):
                     content, lesson.same_content = state.last_content, False
                     lesson.text, lesson.attributes = content.text, content.attributes
                     lesson.vector = content.vector
-            yield [renumbered(lesson, lesson.sequence + shift) for lesson in later]
+            yield [renumbered(lesson, backup.spec, lesson.sequence + shift) for lesson in later]
+
+    def _keep_labelled_messages(self, erased: set[int]) -> Steps:
+        """A message that carried its label is only in the log, and may yet get another label."""
+        since, restored = self._now - self._learner.settings.feedback_window_ms, set[str]()
+
+        def recent(record: Record) -> list[Lesson]:
+            is_own = batches.log_key(record).is_part_of(self._spec)
+            return [x for x in batches.unpack_lessons(record) if x.time >= since] if is_own else []
+
+        for lessons in self._history():
+            restored.update(each.id for each in lessons if each.time >= since)
+            yield
+        for lessons in self._read(self._topics.lessons, self._spec.first_offset, self._end, recent):
+            self._output.seen += [
+                as_message(each)
+                for each in lessons
+                if each.origin == "message"
+                and each.text is not None
+                and each.id not in restored
+                and id_hash(each.id) not in erased
+            ]
+            yield
 
     @property
     def _version(self) -> int:
@@ -186,10 +212,10 @@ class LogRewrite(Rewrite):
             lessons=self._copied,
             time=self._now,
             erasures=spec.erasures + (has_erased or bool(trim.dropped or trim.shortened)),
-            trimmed_until=max(trim.until, spec.trimmed_until),
+            trimmed_until=self._now if backup else max(trim.until, spec.trimmed_until),
             requests_before=self._seen_position,
             request_ids=tuple(each.id for each in requests),
-            replacement=backup.copies if backup else None,
+            replacement=backup.id if backup else None,
         )
         output = self._output
         output.specs.append(replace(spec, generation=generation, encoder=encoder or spec.encoder))
