@@ -176,7 +176,7 @@ def look_up(counts: Counts, message: Message) -> None:
 
 @inlined
 def is_known(counts: Counts, row: int) -> bool:
-    return bool(row >= 0 and counts.rows[row]["size"] > 0)
+    return bool((row >= 0) & (counts.rows[np.uint64(max(row, 0))]["size"] > 0))
 
 
 @inlined

@@ -14,7 +14,7 @@ import numpy as np
 
 from streamnb.model.compiler import helper, inlined
 from streamnb.model.counts.table import Counts, cells_of, is_known, vocabulary
-from streamnb.model.features.message import ATTRIBUTE, CUE, TEXT_KINDS, VALUE, WORD, Message
+from streamnb.model.features.message import ATTRIBUTE, CUE, TEXT_KINDS, WORD, Message
 from streamnb.model.scoring.logarithm import quick_log
 from streamnb.model.scoring.scores import (
     ATTRIBUTE_PRIOR,
@@ -74,15 +74,17 @@ def prepare_classes(counts: Counts, scores: Scores) -> None:
     for label in range(head["classes"]):
         result, of_class = scores.classes[label], counts.classes[label]
         size, smoothing = of_class["total"] * result["balance"], head["alpha"]
-        result["portion"] = 0.0
+        result["portion"] = result["log_others"] = 0.0
         # A class is smoothed in proportion to its size, and its share of a feature is judged
         # against its portion of all the counts. A feature that tells nothing then favours no class.
         if summary["centred"]:
             result["portion"] = (size + PORTION_PADDING) / (all_totals + PORTION_PADDING * live)
             smoothing *= 2 * math.sqrt(live) * result["portion"]
+        else:
+            # Only terms that are not centred need COMPLEMENT, the other classes' likelihood.
+            result["log_others"] = quick_log(all_totals - size + smoothing * words)
         result["per_smoothing"] = 1 / smoothing
         result["log_total"] = quick_log(size / smoothing + words)
-        result["log_others"] = quick_log(all_totals - size + head["alpha"] * words)
         result["log_size"] = CLASS_SIZE_UNIT * quick_log(size + 1)
         result["log_prior"] = quick_log(of_class["prior"] * scale + 1)
         result["per_message"] = COVERAGE_UNIT / math.sqrt(of_class["prior"] * result["balance"] + 2)
@@ -149,18 +151,19 @@ def add_text(counts: Counts, scores: Scores, feature: Any) -> float:
         _add_logs(counts, scores, feature["row"], LIKELIHOOD, float(feature["times"]), alpha)
         return float(feature["times"])
     strength, gain, total = feature["strength"], feature["gain"], feature["total"]
-    per_count = 1 / (total + alpha)
+    per_count, centred = 1 / (total + alpha), scores.summary[0]["centred"]
     share = strength * per_count
     support = share * math.sqrt(total + alpha)
     for cell in cells_of(counts, feature["row"]):
         result = scores.classes[np.uint64(counts.cells[cell]["label"])]
         count, terms = counts.cells[cell]["count"] * result["balance"], result["terms"]
         terms[LIKELIHOOD] += strength * quick_log(1 + count * result["per_smoothing"])
-        terms[COMPLEMENT] -= strength * quick_log((total - count + alpha) * per_count)
         terms[SHARE] += share * count
         terms[SUPPORT] += support * count
         terms[COVERAGE] += gain * math.sqrt(count)
         terms[STRONGEST] = max(terms[STRONGEST], share * count)
+        if not centred:
+            terms[COMPLEMENT] -= strength * quick_log((total - count + alpha) * per_count)
     return float(strength)
 
 
@@ -209,31 +212,32 @@ def set_terms(counts: Counts, message: Message, scores: Scores) -> None:
     """Set each class's terms, and the summary of the message."""
     clear_terms(counts, scores)
     words = known_words = attribute = weighed = 0
-    size = text_size = text = values = strength = 0.0
+    values_size = text_size = text = values = strength = 0.0
     recognised = False
     for i in range(message.tally[0]["size"]):
         feature = message.found[i]
         kind, known = feature["kind"], is_known(counts, feature["row"])
-        if kind == ATTRIBUTE:
-            attribute = i
-            continue
-        size += feature["weight"]
-        words += (kind == WORD) * feature["times"]
-        known_words += (known & (kind == WORD)) * feature["times"]
-        recognised |= known & (kind != CUE)
+        recognised |= known & (kind != CUE) & (kind != ATTRIBUTE)
         if kind < TEXT_KINDS:
-            text_size += feature["weight"]
+            words += (kind == WORD) * feature["times"]
+            known_words += (known & (kind == WORD)) * feature["times"]
             # The length and the disguise come last, and have no span. They are skipped unless some
-            # other text feature is known.
-            if known and (weighed or feature["start"] < feature["end"]):
-                text += feature["weight"]
-                _sum_counts(counts, scores, feature)
-                message.known[weighed] = i
-                weighed += 1
-        elif known and kind == VALUE and is_known(counts, message.found[attribute]["row"]):
-            values += feature["weight"]
-            add_value(counts, scores, message.found[attribute], feature)
+            # other text feature is known. Arithmetic spares a branch that would be mispredicted.
+            known &= (weighed > 0) | (feature["start"] < feature["end"])
+            message.known[np.uint64(weighed)] = i
+            weighed += known
+            text += known * feature["weight"]
+            text_size += feature["weight"]
+        elif kind == ATTRIBUTE:
+            attribute = i
+        else:
+            values_size += feature["weight"]
+            if known and is_known(counts, message.found[attribute]["row"]):
+                values += feature["weight"]
+                add_value(counts, scores, message.found[attribute], feature)
     # These are passes of their own, so that the processor need not wait for each one's results.
+    for i in range(weighed):
+        _sum_counts(counts, scores, message.found[message.known[i]])
     for i in range(weighed):
         _set_strength(scores, message.found[message.known[i]])
     for i in range(weighed):
@@ -243,4 +247,4 @@ def set_terms(counts: Counts, message: Message, scores: Scores) -> None:
     summary["unseen"], summary["recognised"] = (words - known_words) / max(words, 1), recognised
     summary["text_size"] = text_size
     finish_text(counts, scores, strength, summary["shrink"])
-    _set_priors(counts, scores, text, values, size)
+    _set_priors(counts, scores, text, values, text_size + values_size)
