@@ -9,6 +9,7 @@ from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.offline import OfflineService
 from streamnb.engine.predictor import Prediction
+from streamnb.engine.quality.decisions import targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.records.examples import Example
 from streamnb.model.settings import ModelSettings
@@ -31,7 +32,7 @@ class Loop(AbstractContextManager):
     """Each run has other ids, and so another audit, and other random picks from the queue."""
 
     def __init__(self, run: int = 0, encode=None, **settings) -> None:
-        self._settings, self._encode = Settings(**settings).engine, encode
+        self._settings = Settings(**settings).engine
         self._service = OfflineService(self._settings, ModelSettings(), encode)
         self._queue = ReviewQueue(self._settings.feedback_window_ms, lambda: 0, seed=run)
         self._chance = random.Random(run)
@@ -48,6 +49,11 @@ class Loop(AbstractContextManager):
         for text, label in rows:
             self._service.train(Example(self._new_id(), text, label=label))
 
+    def teach(self, rows: Rows) -> None:
+        """As feedback with its own text, which is learnt but is no evidence."""
+        for text, label in rows:
+            self._service.label(self._new_id(), label, text)
+
     def serve(self, rows: Rows, *, queued: bool = True) -> list[Outcome]:
         outcomes = []
         for text, truth in rows:
@@ -62,12 +68,19 @@ class Loop(AbstractContextManager):
         """True if the label showed drift."""
         return self._service.label(outcome.prediction.id, outcome.truth).drift_events > 0
 
+    def label_those_asked_for(self, outcomes: list[Outcome]) -> None:
+        for each in outcomes:
+            if each.prediction.uncertain or each.prediction.audit:
+                self.label(each)
+
     def review(self, count: int) -> None:
         """A person answers this many messages from the queue."""
-        state = self._service.learner.state
+        state, settings = self._service.learner.state, self._settings
+        selective = bool(targets(settings.targets) or settings.min_confidence)
         for done in range(0, count, _ANSWERS_A_REQUEST):
             wanted = min(_ANSWERS_A_REQUEST, count - done)
-            ids = [each.id for each in self._queue.choose(state, wanted, selective=True, holder="")]
+            offered = self._queue.choose(state, wanted, selective=selective, holder="person")
+            ids = [each.id for each in offered]
             for id in ids:
                 self._service.label(id, self._truths[id])
             self._queue.note_answers(Label(id, self._truths[id], "feedback", 0, 0, 0) for id in ids)

@@ -5,7 +5,7 @@ keeps scores: figures are worked out from them when somebody asks.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import msgspec
@@ -49,13 +49,18 @@ class Scoreboard:
         self._first_labelled_at = dict(saved.first_labelled_at)  # each class's first version
         self._steady_from = saved.steady_from  # the number of the first score since a change
         self._checked_at = saved.checked_at
+        self._listed: Sequence[Score] = ()
+        self._listed_at = -1
 
     def __contains__(self, id: str) -> bool:
         return id in self._scores
 
-    def latest(self) -> list[Score]:
-        """All that a report needs, oldest first."""
-        return _latest(self._scores, max(self._window, TRAFFIC_WINDOW))
+    def latest(self) -> Sequence[Score]:
+        """All that a report needs, oldest first. A worker asks at every turn of its loop."""
+        if self._listed_at != self.changes:
+            self._listed = _latest(self._scores, max(self._window, TRAFFIC_WINDOW))
+            self._listed_at = self.changes
+        return self._listed
 
     def report(self, served: Iterable[Served], thresholds: Thresholds | None) -> Report:
         """It holds copies, so another thread may read it."""
@@ -64,12 +69,13 @@ class Scoreboard:
     def evidence(self) -> list[Score]:
         """What thresholds rest on: history, and then live labels.
 
-        A prediction from before its true class had any label says nothing of the model now.
+        Errors from before their true class was known say nothing of the model now. Only the first
+        of each class stays, to stand for the classes that are yet to come.
         """
         rows = max(0, _HISTORY - _ROWS_A_LIVE_LABEL * len(self._scores))
         scores = _latest(self._history, rows) + _latest(self._scores, _EVIDENCE)
         first = self._first_labelled_at.get
-        return [each for each in scores if each.version > first(each.label, -1)]
+        return [s for s in scores if not s.version <= first(s.label, -1) < s.labelled_at]
 
     def note_class(self, label: str, version: int) -> None:
         """The model at this version is about to learn its first message of the class."""

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality import sampling
-from streamnb.engine.quality.calibration import Calibration
+from streamnb.engine.quality.calibration import CAUTIOUS, SELF_TAUGHT, Calibration, Prior
 from streamnb.engine.quality.changes import since_last_change
 from streamnb.engine.quality.decisions import OTHER_CLASSES, targets, under_target
 from streamnb.engine.quality.scoreboard import Scoreboard
@@ -34,7 +34,7 @@ _MARGIN = 1.1  # in standard errors
 _LEAST_TRAFFIC = 100
 # A search takes milliseconds. One is due once the traffic has been replaced this many times, once
 # the evidence has grown by this share, or after this many errors beyond those expected.
-_TRAFFIC_A_SEARCH, _GROWTH_A_SEARCH, _ERRORS_A_SEARCH = 4, 0.1, 10
+_TRAFFIC_A_SEARCH, _GROWTH_A_SEARCH, _ERRORS_A_SEARCH = 4, 0.2, 10
 # The log is kept for good, so a change that moves a smaller share of predictions is not written.
 # With no new label, most changes are only the chance of which predictions came last.
 _WORTH_LOGGING, _WORTH_LOGGING_UNLABELLED = 0.01, 0.05
@@ -104,13 +104,14 @@ class ThresholdFinder:
         self._due_at_errors = board.excess_errors + _ERRORS_A_SEARCH
         has_labels, self._searched_at = board.changes != self._searched_at, board.changes
         least_move = _WORTH_LOGGING if has_labels else _WORTH_LOGGING_UNLABELLED
+        prior = SELF_TAUGHT if wanted.assumes_right else CAUTIOUS
         found, has_moved, self.shortfalls = {}, is_new, []
         for label, target in targets(wanted).items():
             labels = all_labels[under_target(wanted, label, all_labels)]
             served = all_served[under_target(wanted, label, all_served)]
             # Before any traffic, and for a rare class, the labels must stand in for it.
             served = served if len(served) >= FEWEST_LABELS else labels
-            threshold = _least_confidence(target, served, labels)
+            threshold = _least_confidence(target, served, labels, prior)
             if threshold is None:
                 self.shortfalls.append(Shortfall(label, target, len(labels)))
             else:
@@ -134,12 +135,15 @@ def _evidence(board: Scoreboard, served: Sequence[Served]) -> tuple[Labelled, Pr
     return labels[sampling.usable(labels, traffic)], traffic[steady]
 
 
-def _least_confidence(target: float, served: Predictions, labels: Labelled) -> float | None:
+def _least_confidence(
+    target: float, served: Predictions, labels: Labelled, prior: Prior
+) -> float | None:
     """The lowest at which the precision, less a margin, meets the target. None if none does."""
     if len(labels) < FEWEST_LABELS:
         return None
     served = served[np.argsort(-served.confidence)]
-    confidence, precision = served.confidence, Calibration(labels).running_accuracy(served)
+    confidence = served.confidence
+    precision = Calibration(labels, prior).running_accuracy(served)
     safe = precision.mean - _MARGIN * np.sqrt(precision.variance) >= target
     safe &= confidence <= np.sort(labels.confidence)[-_FEWEST_ABOVE]
     safe[:-1] &= confidence[1:] < confidence[:-1]  # a threshold cannot separate equals
