@@ -10,20 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import StreamnbError
-from streamnb.model.compiler import bind
 from streamnb.model.counts import columns, eviction, explanation
 from streamnb.model.counts.explanation import Weighted as Weighted
-from streamnb.model.counts.table import FIRST_CAPACITY, NO_ROOM, feature_count, grown, new_counts
+from streamnb.model.counts.table import FIRST_CAPACITY, feature_count, grown, new_counts
+from streamnb.model.counts.updating import NO_ROOM
 from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import Features, extract
-from streamnb.model.features.message import new_message
 from streamnb.model.scoring import steps
-from streamnb.model.scoring.corrections import forget_corrections
-from streamnb.model.scoring.familiarity import HIGHEST_CUT, HIGHEST_CUT_WITH_VECTOR, FamiliarityCut
-from streamnb.model.scoring.meaning import Meaning
-from streamnb.model.scoring.mixing import reset_weights
-from streamnb.model.scoring.runs import RUN_STATE
-from streamnb.model.scoring.scores import COUNTS_ALONE, MEANING, TERMS, WITH_VECTOR, new_scores
+from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
 
 SNAPSHOT_FORMAT = 3
@@ -33,11 +27,6 @@ SNAPSHOT_FORMAT = 3
 Receipt = bytes
 _RECEIPT, _VECTOR_RECEIPT = struct.Struct("<dd"), struct.Struct("<d")
 UNIT_RECEIPT = _RECEIPT.pack(1.0, 0.0)
-
-_STORED_MIX = ("weights", "curvature")
-_STORED_SUMMARY = ("weighted", "centred", "corrections", "mistaken", "scaled", "excess")
-# How an explanation names the part that the vector played.
-_MEANING_SHOWN = b"(meaning)"
 
 
 class Answer(msgspec.Struct, gc=False):
@@ -68,64 +57,39 @@ class NaiveBayes:
         self._places: dict[str, int] = {}
         self._log_fade = 0.0
         self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
-        self._runs = np.zeros(settings.max_classes, RUN_STATE)
-        self._meaning = Meaning()
-        self._meaning_terms = np.zeros((settings.max_classes, TERMS - MEANING))
-        self._make_room_to_read(255)
-        self._scores = new_scores(settings.max_classes)
-        self._reset_fits()
-        # The message whose rows and scores are in `_message` and `_scores`, so that learning it
-        # next need not score it again. Any change to the model sets this to None.
-        self._scored: Features | None = None
-        self._has_meaning = False  # whether its vector had a part in those scores
-        self._familiarity, self._cut = 1.0, self._cuts[COUNTS_ALONE]  # and the cut that judges it
-        self._best = self._scores.best.data
-        self._best_probabilities: Any = self._scores.best_probabilities.data
-        state = self._counts, self._message, self._scores
-        self._read = bind(steps.read, *state, b"", False, 0, False)
-        self._learn = bind(steps.learn, *state, self._runs, b"", 0, False, False)
+        self._scorer = Scorer(self._counts)
 
     def predict(self, features: Features, top: int) -> Answer:
         """The answer, with the probabilities of the `top` likeliest classes."""
-        classes = len(self._places)
+        classes, scorer = len(self._places), self._scorer
         if top > classes:
             top = classes
-        unseen, recognised = self._score(features, top or 1)
-        labels, best, probabilities = self._labels, self._best, self._best_probabilities
+        unseen, recognised = scorer.score(self._counts, features, top or 1)
+        labels, best, probabilities = self._labels, scorer.best, scorer.probabilities
         likeliest = {}
         for i in range(top):
             likeliest[labels[best[i]]] = probabilities[i]
         label, confidence = (labels[best[0]], probabilities[0]) if classes else (None, 0.0)
-        unfamiliar = classes > 0 and self._familiarity < self._cut.value
+        unfamiliar = classes > 0 and scorer.familiarity < scorer.cut.value
         return Answer(likeliest, label, confidence, classes, unseen, recognised, unfamiliar)
 
     def learn(self, features: Features, label: str) -> Receipt:
-        if features != self._scored:
-            self._score(features, 1)
+        scorer = self._scorer
+        if features != scorer.scored:
+            scorer.score(self._counts, features, 1)
         place = self._places.get(label)
         if place is None:
             place = self._add_class(label)
-        elif place == self._best[0]:
-            self._cut.add(self._familiarity, self._best_probabilities[0])
-        evicted = False
-        while True:
-            state = self._counts, self._message, self._scores, self._runs
-            weight, vector_weight, share = self._learn(
-                *state, features.data, place, self._has_meaning, evicted
-            )
-            if weight != NO_ROOM:
-                break
-            if (capacity := len(self._counts.rows)) < self.settings.max_features:
-                self._grow(2 * capacity)
-            else:
-                self.evictions += eviction.evict(self._counts)
-                self._scored = None
-                self._score(features, 1)
-                evicted = True
-        self._scored, vector = None, features.vector
+        elif place == scorer.best[0]:
+            scorer.cut.add(scorer.familiarity, scorer.probabilities[0])
+        weight, vector_weight, share = scorer.learn(self._counts, features.data, place, False)
+        while weight == NO_ROOM:
+            evicted = self._make_room(features)
+            weight, vector_weight, share = scorer.learn(self._counts, features.data, place, evicted)
+        scorer.scored, vector = None, features.vector
         # A label of which only a share counts is taken back like one that has faded to that share.
         receipt = _RECEIPT.pack(weight, self._log_fade - math.log(share))
-        if vector and self._adaptive and self._meaning.learn(vector, place, vector_weight * share):
+        if vector and self._adaptive and scorer.meaning.learn(vector, place, vector_weight * share):
             receipt += _VECTOR_RECEIPT.pack(vector_weight)
         if self._decay:
             self._scale(self._decay)
@@ -142,10 +106,10 @@ class NaiveBayes:
             if features.vector is None:
                 raise StreamnbError("the message was learnt with a vector: pass the same one")
             (vector_weight,) = _VECTOR_RECEIPT.unpack_from(receipt, _RECEIPT.size)
-            self._meaning.unlearn(features.vector, place, vector_weight * left)
-        self._score(features, 1)
-        self._scored = None
-        steps.unlearn(self._counts, self._message, place, weight, left)
+            self._scorer.meaning.unlearn(features.vector, place, vector_weight * left)
+        self._scorer.score(self._counts, features, 1)
+        self._scorer.scored = None
+        steps.unlearn(self._counts, self._scorer.message, place, weight, left)
         if not self._counts.classes[place]["examples"]:
             self._drop_class(label)
 
@@ -158,33 +122,22 @@ class NaiveBayes:
         if not 0 < factor <= 1:
             raise StreamnbError(f"cannot fade by {factor}: give a factor above 0 and at most 1")
         if factor < 1:
-            self._scored = None
+            self._scorer.scored = None
             messages = self._counts.classes["prior"].sum() * self._counts.head[0]["scale"]
             self._scale(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
-            self._reset_fits()
-            self._runs[: len(self._labels)] = 0
+            self._scorer.start_afresh()
 
     def explain(self, features: Features, count: int) -> Weighted:
         """The words and attributes that add most to the answer's log-odds over the runner-up."""
         if len(self._places) < 2:
             return []
-        self._score(features, 2)
-        self._scored = None
-        which = WITH_VECTOR if self._has_meaning else COUNTS_ALONE
-        margins = np.zeros(self._message.tally[0]["size"])
-        steps.weigh_features(self._counts, self._message, self._scores, which, margins)
-        by_span = explanation.margins_by_span(self._message, features.data, margins)
-        if self._has_meaning:
-            answer, runner_up = self._meaning_terms[self._scores.best[:2]]
-            weights = self._scores.mix[WITH_VECTOR]["weights"][MEANING:]
-            by_span[_MEANING_SHOWN] = float((weights * (answer - runner_up)).sum())
-        return explanation.strongest(by_span, count)
+        return explanation.strongest(self._scorer.margins(self._counts, features), count)
 
     def unknown_words(self, text: str) -> list[str]:
         """The distinct words of a text that the model has no count for, folded and in order."""
         features = extract(text)
-        self._score(features, 1)
-        return explanation.unknown_words(self._counts, self._message, features.data)
+        self._scorer.score(self._counts, features, 1)
+        return explanation.unknown_words(self._counts, self._scorer.message, features.data)
 
     def telling_words(self, count: int) -> dict[str, Weighted]:
         """For each class, the words that most set it apart, with their smoothed probabilities."""
@@ -194,7 +147,7 @@ class NaiveBayes:
     @property
     def dimensions(self) -> int:
         """The length of the vectors that it uses, or 0 if it has learnt none."""
-        return self._meaning.dimensions
+        return self._scorer.meaning.dimensions
 
     @property
     def class_names(self) -> Collection[str]:
@@ -234,13 +187,7 @@ class NaiveBayes:
             "log_fade": self._log_fade,
             "evictions": self.evictions,
         }
-        arrays = columns.to_columns(self._counts) | self._meaning.snapshot()
-        arrays |= {f"mix_{name}": self._scores.mix[name].copy() for name in _STORED_MIX}
-        arrays |= {name: self._scores.summary[name].copy() for name in _STORED_SUMMARY}
-        arrays |= {f"cut_{which}": cut.snapshot() for which, cut in enumerate(self._cuts)}
-        for name in RUN_STATE.names or ():
-            arrays[f"run_{name}"] = self._runs[name][: len(self._labels)].copy()
-        return meta, arrays
+        return meta, columns.to_columns(self._counts) | self._scorer.snapshot(len(self._labels))
 
     @classmethod
     def restore(
@@ -251,46 +198,24 @@ class NaiveBayes:
         model = cls(settings)
         model._grow(columns.capacity_for(arrays))
         columns.fill_from_columns(model._counts, arrays)
-        model._meaning = Meaning.restore(arrays)
         model._labels = list(meta["labels"])
         model._places = {label: i for i, label in enumerate(model._labels) if label is not None}
         model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
-        for name in _STORED_MIX:
-            model._scores.mix[name] = arrays[f"mix_{name}"]
-        for name in _STORED_SUMMARY:
-            model._scores.summary[name] = arrays[name]
-        for which, cut in enumerate(model._cuts):
-            cut.restore(arrays[f"cut_{which}"])
-        for name in RUN_STATE.names or ():
-            model._runs[name][: len(model._labels)] = arrays[f"run_{name}"]
+        model._scorer.restore(len(model._labels), arrays)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unpickle, (self.settings, *self.snapshot())
 
-    def _score(self, features: Features, top: int) -> tuple[float, bool]:
-        """Rank the `top` likeliest classes. Returns an answer's `unseen` and `recognised`."""
-        counts, scores, data, vector = self._counts, self._scores, features.data, features.vector
-        if len(data) > self._longest:
-            self._make_room_to_read(len(data))
-        unseen, recognised, self._familiarity = self._read(
-            counts, self._message, scores, data, features.disguised, top, self._scored is None
-        )
-        self._scored, self._cut = features, self._cuts[COUNTS_ALONE]
-        self._has_meaning = vector is not None and self._meaning.score(
-            vector, self._meaning_terms, len(self._labels)
-        )
-        if not self._has_meaning:
-            return unseen, recognised
-        self._familiarity = steps.add_meaning(counts, scores, self._meaning_terms, top)
-        if (closeness := self._meaning.closeness(self._best[0])) is not None:
-            self._familiarity *= closeness
-            self._cut = self._cuts[WITH_VECTOR]
-        return unseen, True
-
-    def _make_room_to_read(self, size: int) -> None:
-        self._longest = 1 << size.bit_length()
-        self._message = new_message(self._longest)
+    def _make_room(self, features: Features) -> bool:
+        """Grow the tables, or evict if they are at their limit. Returns whether it evicted."""
+        if (capacity := len(self._counts.rows)) < self.settings.max_features:
+            self._grow(2 * capacity)
+            return False
+        self.evictions += eviction.evict(self._counts)
+        self._scorer.scored = None
+        self._scorer.score(self._counts, features, 1)
+        return True
 
     def _grow(self, capacity: int) -> None:
         self._counts = grown(self._counts, min(capacity, self.settings.max_features))
@@ -314,17 +239,13 @@ class NaiveBayes:
         if of_class["cells"]:
             eviction.compact(self._counts)
         of_class["prior"] = of_class["total"] = 0.0
-        self._labels[place], self._runs[place] = None, 0
+        self._labels[place] = None
+        self._scorer.forget_class(place)
 
     def _scale(self, factor: float) -> None:
         self._log_fade += math.log(factor)
         eviction.scale_down(self._counts, factor)
-        self._meaning.scale(factor)
-
-    def _reset_fits(self) -> None:
-        reset_weights(self._scores)
-        forget_corrections(self._scores)
-        self._cuts = FamiliarityCut(HIGHEST_CUT), FamiliarityCut(HIGHEST_CUT_WITH_VECTOR)
+        self._scorer.meaning.scale(factor)
 
 
 def unpickle(

@@ -6,7 +6,8 @@ import pytest
 from streamnb.errors import StreamnbError
 from streamnb.model.features import extract
 from streamnb.model.features.message import MAX_PER_MESSAGE
-from streamnb.model.naive_bayes import Answer, NaiveBayes
+from streamnb.model.naive_bayes import Answer
+from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.settings import ModelSettings
 from tests.model.strategies import KINDS, learn, model_of, probabilities, state_of, unlearn
 
@@ -100,8 +101,8 @@ def test_learning_does_not_reuse_another_messages_features(kind):
 
 
 def test_a_message_just_predicted_is_not_scored_again_to_learn_it(monkeypatch):
-    model, scored, score = model_of("adaptive", SPAM_AND_HAM), [], NaiveBayes._score
-    monkeypatch.setattr(NaiveBayes, "_score", lambda *given: scored.append(1) or score(*given))
+    model, scored, score = model_of("adaptive", SPAM_AND_HAM), [], Scorer.score
+    monkeypatch.setattr(Scorer, "score", lambda *given: scored.append(1) or score(*given))
     model.predict(extract("Hello", {"plan": "free"}), 1)
     model.learn(extract("hello", {"plan": "free"}), "ham")
     assert len(scored) == 1

@@ -107,7 +107,8 @@ def test_tables_grow_as_they_fill_and_no_result_depends_on_their_size():
         assert growing.learn(features, str(i % 7)) == full.learn(features, str(i % 7))
     assert full.evictions and state_of(growing) == state_of(full)
     new = model_of("adaptive", max_features=1_000_000)
-    assert sum(array.nbytes for array in (*new._counts, *new._message, *new._scores)) < 1e6
+    arrays = *new._counts, *new._scorer.message, *new._scorer._scores
+    assert sum(array.nbytes for array in arrays) < 1e6
 
 
 @pytest.mark.parametrize("kind", KINDS)

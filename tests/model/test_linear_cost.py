@@ -51,7 +51,7 @@ def test_words_that_crowd_one_models_hash_tables_do_not_crowd_anothers():
     studied, other = (
         model_of("textbook", [(" ".join(words), None, "a")], max_features=100_000) for _ in range(2)
     )
-    for table in (lambda model: model._message.places, lambda model: model._counts.places):
+    for table in (lambda model: model._scorer.message.places, lambda model: model._counts.places):
         crowd = table(studied)[:20_000]
         elsewhere = np.flatnonzero(np.isin(table(other), crowd[crowd > 0]))
         assert len(elsewhere) > 1_000 and np.mean(elsewhere < 20_000) < 0.2

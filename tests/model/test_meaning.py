@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.model.scoring import gaussians
-from streamnb.model.scoring.meaning import MAX_WIDTH, Meaning
+from streamnb.model.scoring.meaning import MAX_WIDTH, Meaning, gaussians
 from streamnb.model.vectors import MAX_DIMENSIONS, quantise
 from tests.model.reference_meaning import ReferenceMeaning
 

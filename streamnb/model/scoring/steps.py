@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.compiler import helper, kernel
-from streamnb.model.counts.table import NO_ROOM, Counts, add, has_room, is_known, look_up, subtract
+from streamnb.model.counts.table import Counts, is_known, look_up
+from streamnb.model.counts.updating import NO_ROOM, add, has_room, subtract
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message
 from streamnb.model.features.tokens import tokenise
 from streamnb.model.scoring.corrections import CORRECTION_SHARE, is_correction
@@ -164,14 +165,15 @@ def weigh_features(
             or feature["start"] == feature["end"]
         ):
             continue
-        clear_terms(counts, scores)
-        strength = 0.0
+        clear_terms(scores, answer)
+        clear_terms(scores, runner_up)
+        strength = shares = supports = 0.0
         if feature["kind"] < TEXT_KINDS:
-            strength = add_text(counts, scores, feature)
+            strength, shares, supports = add_text(counts, scores, feature)
         elif is_known(counts, message.found[attribute]["row"]):
             add_value(counts, scores, message.found[attribute], feature)
-        finish_text(counts, scores, strength, scores.summary[0]["shrink"])
         for label, sign in ((answer, 1), (runner_up, -1)):
+            finish_text(counts, scores, label, strength, shares, supports)
             result = scores.classes[label]
             if result["terms"][STRONGEST] >= result["sum"]:
                 result["sum"] = math.inf

@@ -91,11 +91,10 @@ def prepare_classes(counts: Counts, scores: Scores) -> None:
 
 
 @inlined
-def clear_terms(counts: Counts, scores: Scores) -> None:
-    for label in range(counts.head[0]["classes"]):
-        scores.classes[label]["seen"] = 0.0
-        for term in range(TERMS):
-            scores.classes[label]["terms"][term] = 0.0
+def clear_terms(scores: Scores, label: int) -> None:
+    scores.classes[label]["seen"] = 0.0
+    for term in range(TERMS):
+        scores.classes[label]["terms"][term] = 0.0
 
 
 @inlined
@@ -144,12 +143,12 @@ def _set_strength(scores: Scores, feature: Any) -> None:
 
 
 @inlined
-def add_text(counts: Counts, scores: Scores, feature: Any) -> float:
-    """Add a weighed text feature's counts to the terms; return its strength."""
+def add_text(counts: Counts, scores: Scores, feature: Any) -> tuple[float, float, float]:
+    """Add a text feature to the terms. Returns its strength, and its SHARE and SUPPORT in all."""
     alpha = counts.head[0]["alpha"]
     if not counts.head[0]["adaptive"]:
         _add_logs(counts, scores, feature["row"], LIKELIHOOD, float(feature["times"]), alpha)
-        return float(feature["times"])
+        return float(feature["times"]), 0.0, 0.0
     strength, gain, total = feature["strength"], feature["gain"], feature["total"]
     per_count, centred = 1 / (total + alpha), scores.summary[0]["centred"]
     share = strength * per_count
@@ -164,30 +163,27 @@ def add_text(counts: Counts, scores: Scores, feature: Any) -> float:
         terms[STRONGEST] = max(terms[STRONGEST], share * count)
         if not centred:
             terms[COMPLEMENT] -= strength * quick_log((total - count + alpha) * per_count)
-    return float(strength)
+    return strength, share * total, support * total
 
 
 @inlined
-def finish_text(counts: Counts, scores: Scores, strength: float, shrink: float) -> None:
-    """Give the text terms their denominators. `strength` is that of all the features added."""
-    classes, shares, supports = counts.head[0]["classes"], 0.0, 0.0
-    for label in range(classes):
-        result = scores.classes[label]
-        result["terms"][LIKELIHOOD] -= strength * result["log_total"]
-        shares += result["terms"][SHARE]
-        supports += result["terms"][SUPPORT]
+def finish_text(
+    counts: Counts, scores: Scores, label: int, strength: float, shares: float, supports: float
+) -> None:
+    """Finish a class's text terms, given the sums of what `add_text` returned."""
+    result = scores.classes[label]
+    terms = result["terms"]
+    terms[LIKELIHOOD] -= strength * result["log_total"]
     if not counts.head[0]["adaptive"]:
         return
-    for label in range(classes):
-        result = scores.classes[label]
-        terms, result["share"] = result["terms"], result["terms"][SHARE]
-        terms[COMPLEMENT] += strength * result["log_others"]
-        terms[SHARE] -= shares * result["portion"]
-        terms[SUPPORT] = SUPPORT_UNIT * (terms[SUPPORT] - supports * result["portion"])
-        terms[CLASS_SIZE] = strength * result["log_size"]
-        terms[COVERAGE] *= result["per_message"]
-        for term in range(LIKELIHOOD, STRONGEST):
-            terms[term] *= shrink
+    result["share"] = terms[SHARE]
+    terms[COMPLEMENT] += strength * result["log_others"]
+    terms[SHARE] -= shares * result["portion"]
+    terms[SUPPORT] = SUPPORT_UNIT * (terms[SUPPORT] - supports * result["portion"])
+    terms[CLASS_SIZE] = strength * result["log_size"]
+    terms[COVERAGE] *= result["per_message"]
+    for term in range(LIKELIHOOD, STRONGEST):
+        terms[term] *= scores.summary[0]["shrink"]
 
 
 @inlined
@@ -210,9 +206,10 @@ def _set_priors(counts: Counts, scores: Scores, text: float, values: float, size
 @helper
 def set_terms(counts: Counts, message: Message, scores: Scores) -> None:
     """Set each class's terms, and the summary of the message."""
-    clear_terms(counts, scores)
+    for label in range(counts.head[0]["classes"]):
+        clear_terms(scores, label)
     words = known_words = attribute = weighed = 0
-    values_size = text_size = text = values = strength = 0.0
+    values_size = text_size = text = values = strength = shares = supports = 0.0
     recognised = False
     for i in range(message.tally[0]["size"]):
         feature = message.found[i]
@@ -241,10 +238,12 @@ def set_terms(counts: Counts, message: Message, scores: Scores) -> None:
     for i in range(weighed):
         _set_strength(scores, message.found[message.known[i]])
     for i in range(weighed):
-        strength += add_text(counts, scores, message.found[message.known[i]])
+        added = add_text(counts, scores, message.found[message.known[i]])
+        strength, shares, supports = strength + added[0], shares + added[1], supports + added[2]
     summary = scores.summary[0]
     summary["shrink"] = 1 / math.sqrt(max(strength, 1.0))
     summary["unseen"], summary["recognised"] = (words - known_words) / max(words, 1), recognised
     summary["text_size"] = text_size
-    finish_text(counts, scores, strength, summary["shrink"])
+    for label in range(counts.head[0]["classes"]):
+        finish_text(counts, scores, label, strength, shares, supports)
     _set_priors(counts, scores, text, values, text_size + values_size)

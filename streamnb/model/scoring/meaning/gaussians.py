@@ -1,4 +1,4 @@
-"""The arithmetic of meaning.py, in a fixed order, so that every machine gets the same bits.
+"""The arithmetic of the class models, in a fixed order, so that every machine gets the same bits.
 
 BLAS sums in an order that depends on the processor, so none is used. Most loops here add one row
 to another, which the compiler can vectorise without changing any result.

@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.scoring import gaussians
+from streamnb.model.scoring.meaning import gaussians
 
 # A longer vector is wrapped round and summed, which roughly keeps its angles to others. Time grows
 # with the square of this for each label, and with its cube for each factoring.
