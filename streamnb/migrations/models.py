@@ -47,7 +47,8 @@ def carry_over(
     new["mix_weights"][:, : scores.TEXT_TERMS] = 0.0
     new["mix_weights"][:, places] = weights / growth
     # The curvature stays no less than a new model's, which bounds the size of a step.
-    new["mix_curvature"][:, *np.ix_(places, places)] += curvature * np.outer(growth, growth)
+    rows, columns = np.ix_(places, places)
+    new["mix_curvature"][:, rows, columns] += curvature * np.outer(growth, growth)
     if rule == 1:
         new["mix_weights"][:, scores.ATTRIBUTE_PRIOR] = weights[0]
         old |= _respelt(old)
