@@ -47,18 +47,22 @@ def with_corrections_only(rows: Rows) -> list[Reading]:
     return readings
 
 
-def around_a_change(rows: Rows) -> list[Reading]:
-    """The queue gives one label to ten messages. Read at a change of concept and 100 labels on."""
+def around_a_change(rows: Rows, run: int = 0) -> tuple[float, float]:
+    """The figure just before a change of concept, and its lowest in the next 100 labels.
+
+    The queue gives one label to ten messages.
+    """
     rows, change = shifted_halfway(rows[: 2 * (LEARNT + SERVED)])
-    outcomes, readings = [], []
-    with Loop() as loop:
+    figures = []
+    with Loop(run) as loop:
         loop.train(rows[:LEARNT])
         for start, end in ((LEARNT, change), (change, change + 1_000)):
             for at in range(start, end, 100):
-                outcomes += loop.serve(rows[at : min(at + 100, end)])
+                loop.serve(rows[at : min(at + 100, end)])
                 loop.review(10)
-            readings.append((loop.report.accuracy, accuracy(outcomes[start - LEARNT :])))
-    return readings
+                if at + 100 >= change and (found := loop.report.accuracy):
+                    figures.append(found.right)
+    return figures[0], min(figures)
 
 
 def gaps(readings: list[Reading]) -> list[float]:
@@ -83,16 +87,15 @@ def _queue_lines(sets: dict[str, Rows], runs: int) -> Iterator[list[str]]:
     yield ["all", *cells(everything)]
 
 
-def _other_lines(sets: dict[str, Rows]) -> Iterator[list[str]]:
+def _other_lines(sets: dict[str, Rows], runs: int) -> Iterator[list[str]]:
     for name, rows in sets.items():
         off = gaps(readings := with_corrections_only(rows))
         yield [
             name,
             f"{len(readings) - len(off)} of {len(readings)}",
             f"{max(off):.1f}" if off else "-",
-            *(
-                f"{f'{100 * found.right:.0f}' if found else 'absent'} for {100 * truth:.0f}"
-                for found, truth in around_a_change(rows)
+            ", ".join(
+                "{:.0%} to {:.0%}".format(*around_a_change(rows, run)) for run in range(runs)
             ),
         ]
 
@@ -109,9 +112,9 @@ def main() -> None:
         _queue_lines(sets, arguments.runs),
     )
     print_table(
-        "With corrections only; and reported % for true %, around a change of concept",
-        ["set", "readings absent", "largest error of the rest", "before", "100 labels after"],
-        _other_lines(sets),
+        "With corrections only; and the figure in the 100 labels after a change of concept",
+        ["set", "readings absent", "largest error of the rest", "the fall at a change"],
+        _other_lines(sets, arguments.runs),
     )
 
 

@@ -178,7 +178,7 @@ DECIDING = [
     ),
     bars(
         "Busiest sources",
-        "How many of the latest scored labels each source gave.",
+        "How many of the latest scored labels each source gave; `streamnb diagnose` names them.",
         "short",
         {"{{source}}": largest("source_labels", by="source")},
         width=4,

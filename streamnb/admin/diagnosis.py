@@ -30,11 +30,12 @@ def diagnose(settings: Settings, transport: Transport, period_ms: int, now_ms: i
             raise StreamnbError(f"there is no topic {topic}; check --name and --bootstrap-servers")
     try:
         _read_into(diagnoser, settings, transport)
+        log_id = _log_id(transport, topics.lessons)
     except OffsetGoneError as error:
         raise TransientError(f"{settings.name} trimmed its topics meanwhile; try again") from error
     # To a model that has learnt nothing, every word is unknown.
     blank = NaiveBayes(ModelSettings(max_features=2, max_classes=2))
-    return diagnoser.diagnosis(blank.unknown_words)
+    return diagnoser.diagnosis(blank.unknown_words, log_id)
 
 
 def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -> None:
@@ -60,6 +61,12 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
             if type(entry) is Seen and not (erased and id_hash(entry.id) in erased):
                 served = entry.served and renamed_served(entry.served, renames)
                 diagnoser.add_message(entry.time, entry.text, served)
+
+
+def _log_id(transport: Transport, topic: str) -> str:
+    for record in read_stored(transport, topic, transport.offset_ranges(topic)[0].start):
+        return batches.log_key(record).log_id
+    return ""
 
 
 def _latest_spec(transport: Transport, topic: str, start: int) -> ModelSpec | None:

@@ -63,7 +63,9 @@ def test_a_bad_source_is_found_tried_and_blocked(desk_with, run):
 
     first = run("diagnose", "--json")["sources"][0]
     assert first["source"] == "vandal" and first["disagreement"] > 0.5
-    assert re.search(r"disagreement +before\nvandal ", run("diagnose"))
+    assert re.search(r"disagreement +before\nvandal +" + first["digest"], run("diagnose"))
+    exported = world.learner.by_label("source_disagreement_ratio", "source")
+    assert exported[first["digest"]] > 0.5 and "vandal" not in str(world.learner.samples())
 
     entries = len(world.log())
     tried = run("retract", "--source", "vandal", "--dry-run")
@@ -75,7 +77,7 @@ def test_a_bad_source_is_found_tried_and_blocked(desk_with, run):
     assert world.learner.metric("accuracy_ratio") > reported + 0.08
     assert accuracy(desk.work(1_000, desk.label_with_a_vandal)) > clean - 0.02
     assert "vandal" not in {state.source for state in world.standings().values()}
-    assert "vandal" not in world.learner.by_label("source_labels", "source")
+    assert first["digest"] not in world.learner.by_label("source_labels", "source")
     assert "vandal" not in run("diagnose")
 
 

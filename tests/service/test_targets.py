@@ -164,7 +164,7 @@ def test_the_old_classes_go_on_when_new_ones_appear(new_world):
     before = coverage(desk.serve(300))
     for number in range(90):
         subject = ["dog vet", "rain storm", "cake oven"][number % 3]
-        desk.world.message(f"new{number}", f"my {subject} {desk.ticket()[0][:14]}")
+        desk.world.message(f"new{number}", f"my {subject} {desk.ticket()[0][:4]}")
         desk.world.feedback(f"new{number}", subject)
     desk.world.run()
     desk.skip_predictions()

@@ -85,7 +85,7 @@ def test_with_no_audit_the_fifth_is_drawn_from_all_messages(desk):
     assert "clear" in kinds[4::5]
 
 
-def test_a_contradicted_certain_prediction_brings_more_random_checks(desk):
+def test_a_contradicted_sure_prediction_brings_more_random_checks(desk):
     for number in range(200):
         desk.add(f"doubt-{number}")
         desk.add(f"audit-{number}", uncertain=False, audit=True)

@@ -39,6 +39,10 @@ class Served(Stored):
     def label(self) -> str | None:
         return next(iter(self.probabilities), None)
 
+    @property
+    def confidence(self) -> float:
+        return next(iter(self.probabilities.values()), 0.0)
+
     def probability(self, label: str) -> float:
         """Classes that were not listed share what the listed ones left."""
         if label in self.probabilities:

@@ -27,9 +27,9 @@ def clearest_change(values: Floats, weights: Floats, variance: Floats | float) -
     return best + _SHORTEST_SIDE if strength[best] >= _CLEAR_CHANGE**2 else None
 
 
-def since_last_change(values: Floats, variance: Floats) -> slice:
-    """The latest stretch over which the values have one mean."""
+def since_last_change(values: Floats, weights: Floats, variance: Floats) -> slice:
+    """The latest stretch over which the values have one weighted mean."""
     start = 0
-    while change := clearest_change(values[start:], 1 / variance[start:], variance[start:]):
+    while change := clearest_change(values[start:], weights[start:], variance[start:]):
         start += change
     return slice(start, None)

@@ -9,6 +9,7 @@ import msgspec
 
 from streamnb.engine.log.lessons import Lesson, Served
 from streamnb.engine.quality.changes import BEYOND_CHANCE
+from streamnb.engine.quality.scores import source_digest
 
 LISTED = 20
 # Words are counted in a random sample of each period's messages, and only in their beginnings.
@@ -42,6 +43,7 @@ class Confusion(msgspec.Struct):
 
 class Source(msgspec.Struct):
     source: str | None
+    digest: str  # its name in the metrics
     labels: int
     disagreement: float | None  # None if none of its labels had a prediction to disagree with
     labels_before: int
@@ -134,7 +136,7 @@ class Diagnoser:
             if len(self._pairs) > _REVISABLE_LABELS:
                 self._pairs.popitem(last=False)
 
-    def diagnosis(self, words_of: Callable[[str], Iterable[str]]) -> Diagnosis:
+    def diagnosis(self, words_of: Callable[[str], Iterable[str]], log_id: str) -> Diagnosis:
         """`words_of` gives the distinct words of a text."""
         recent, before = self._recent, self._before
         # After a quiet period, or on a name's first day, what was labelled shows what is usual.
@@ -155,7 +157,7 @@ class Diagnoser:
                 Confusion(*pair, times, before.pairs[pair])
                 for pair, times in (+recent.pairs).most_common(LISTED)
             ],
-            sources=_sources(recent, before),
+            sources=_sources(recent, before, log_id),
         )
 
     def _period(self, time: int) -> _Period | None:
@@ -191,7 +193,7 @@ def _class_shares(now: Counter[str | None], then: Counter[str | None]) -> list[C
     return sorted(shares, key=lambda each: -abs(each.share - (each.share_before or 0)))
 
 
-def _sources(recent: _Period, before: _Period) -> list[Source]:
+def _sources(recent: _Period, before: _Period, log_id: str) -> list[Source]:
     def least_disagreement(source: str | None) -> float:
         """The lower end of Wilson's interval, so that two odd labels do not top the list."""
         size, wrong, z = recent.compared[source], recent.disagreed[source], BEYOND_CHANCE
@@ -205,6 +207,7 @@ def _sources(recent: _Period, before: _Period) -> list[Source]:
     return [
         Source(
             source,
+            source_digest(source, log_id),
             recent.labels[source],
             recent.disagreement(source),
             before.labels[source],

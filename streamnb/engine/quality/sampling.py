@@ -20,7 +20,7 @@ from streamnb.engine.quality.scores import (
 _FEWEST_AUDITED = 5
 _LEAST_VARIANCE = 0.02  # of an outcome, however sure its prediction was
 # Corrections bear out less than this share of what the confidences promised.
-_BORNE_OUT_BY_CORRECTIONS = 0.25
+_BORNE_OUT_BY_CORRECTIONS = 0.1
 # Whatever has changed, a model that learns is right once in this many labels.
 _LONGEST_RUN_OF_ERRORS = 120
 _NEARLY_ALL = 0.8
@@ -36,7 +36,9 @@ def usable(labels: Labelled, traffic: Predictions) -> Mask:
     order = np.flatnonzero(kept)[np.argsort(labels.version[kept], kind="stable")]
     fair = labels[order]
     variance = np.maximum(fair.confidence * (1 - fair.confidence), LEAST_VARIANCE)
-    kept[order[: since_last_change(fair.surprise, variance).start]] = False
+    # A change shows in the sure predictions. Close calls are right about as often either way.
+    weights = (fair.confidence**2 + 0.01) / variance
+    kept[order[: since_last_change(fair.surprise, weights, variance).start]] = False
     latest = labels[kept]
     if not len(latest) or not len(traffic):
         return kept
@@ -62,8 +64,10 @@ def usable(labels: Labelled, traffic: Predictions) -> Mask:
 
 def are_all_corrections(labels: Labelled) -> bool:
     """Whether they look it. So do the labels after a break, until the model has learnt again."""
-    promised = labels.confidence.sum()
-    return _fall_short(labels) and labels.right.sum() < _BORNE_OUT_BY_CORRECTIONS * promised
+    # The start of a run is found only roughly, so its first labels may be ordinary ones.
+    later = labels[len(labels) // 4 :]
+    promised = later.confidence.sum()
+    return _fall_short(labels) and later.right.sum() < _BORNE_OUT_BY_CORRECTIONS * promised
 
 
 def are_a_fair_sample(labels: Labelled, traffic: Predictions) -> bool:

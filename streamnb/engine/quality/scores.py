@@ -1,5 +1,6 @@
 """What every quality figure is made from: predictions beside their labels, and the traffic."""
 
+import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -110,6 +111,14 @@ class Labelled(Predictions):
         For a calibrated model its mean is zero, even if labels are chosen by confidence.
         """
         return self.right - self.confidence
+
+
+def source_digest(source: str | None, log_id: str) -> str:
+    """What the metrics show in place of a labeller's name.
+
+    The log's id is known only to those who may read Kafka, so others cannot try names against it.
+    """
+    return hmac.digest(log_id.encode(), source.encode(), "sha256")[:4].hex() if source else ""
 
 
 def recent_traffic(served: Sequence[Served], scores: Sequence[Score]) -> Predictions:

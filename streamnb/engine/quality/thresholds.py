@@ -131,7 +131,7 @@ def _evidence(board: Scoreboard, served: Sequence[Served]) -> tuple[Labelled, Pr
     labels = labels[~labels.guess & ~labels.unfamiliar]
     traffic = traffic[~traffic.guess & ~traffic.unfamiliar]
     variance = np.full(len(traffic), traffic.confidence.var() + 1e-9 if len(traffic) else 1.0)
-    steady = since_last_change(traffic.confidence, variance)
+    steady = since_last_change(traffic.confidence, np.ones(len(traffic)), variance)
     return labels[sampling.usable(labels, traffic)], traffic[steady]
 
 

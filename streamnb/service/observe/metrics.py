@@ -70,7 +70,7 @@ METRICS: dict[str, tuple[str, str | None, str]] = {
     "target_scored_labels": ("gauge", "label", "Labels behind a target's achieved precision."),
     "confidence_threshold_ratio": ("gauge", "label", "The least confidence that meets a target."),
     "confusion_ratio": ("gauge", "label,predicted", "Share of messages given this wrong class."),
-    "source_labels": ("gauge", "source", "Scored labels from each of the busiest sources."),
+    "source_labels": ("gauge", "source", "Scored labels of each busy source, by its digest."),
     "source_disagreement_ratio": ("gauge", "source", "Share of them that differ from the model."),
     "last_drift_timestamp_seconds": ("gauge", None, "When errors were last found to have risen."),
     "unseen_words_ratio": ("gauge", None, "Share of recent words that the model has never seen."),
@@ -182,7 +182,7 @@ def _status_values(status: Status) -> dict[str, Value]:
         values["model_evictions"] = model.evictions
         values["logged_lessons"] = model.lessons
     if status.quality and model:
-        values |= quality_values(status.quality)
+        values |= quality_values(status.quality, model.log_id)
         values["last_drift_timestamp_seconds"] = (
             model.last_drift_time and model.last_drift_time / 1000
         )

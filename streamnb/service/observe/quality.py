@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from streamnb.engine.quality.decisions import OTHER_CLASSES, targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scorecard import Scorecard
+from streamnb.engine.quality.scores import source_digest
 
 Value = float | Mapping[str, float] | Mapping[tuple[str, str], float] | None
 
@@ -12,7 +13,7 @@ Value = float | Mapping[str, float] | Mapping[tuple[str, str], float] | None
 MOST_SERIES = 20
 
 
-def quality_values(report: Report) -> dict[str, Value]:
+def quality_values(report: Report, log_id: str) -> dict[str, Value]:
     accuracy, certain = report.accuracy, report.certain_accuracy
     values: dict[str, Value] = {
         "scored_labels": accuracy and accuracy.labels,
@@ -24,9 +25,9 @@ def quality_values(report: Report) -> dict[str, Value]:
         "corrected_ratio": report.corrected,
         "unfamiliar_ratio": report.unfamiliar,
     }
-    if sources := report.sources[:MOST_SERIES]:
-        values["source_labels"] = {s.source or "": s.labels for s in sources}
-        values["source_disagreement_ratio"] = {s.source or "": s.disagreement for s in sources}
+    if sources := {source_digest(s.source, log_id): s for s in report.sources[:MOST_SERIES]}:
+        values["source_labels"] = {name: s.labels for name, s in sources.items()}
+        values["source_disagreement_ratio"] = {name: s.disagreement for name, s in sources.items()}
     if report.scorecard:
         values |= _scorecard_values(report.scorecard)
     if targets(report.thresholds):

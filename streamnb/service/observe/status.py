@@ -10,6 +10,7 @@ from streamnb.engine.state.model_state import ModelState
 
 @dataclass(frozen=True)
 class ModelStatus:
+    log_id: str
     version: int
     examples: Mapping[str, int]
     features: int
@@ -21,6 +22,7 @@ class ModelStatus:
     def of(cls, model_state: ModelState) -> "ModelStatus":
         model = model_state.model
         return cls(
+            model_state.spec.log_id,
             model_state.version,
             model.examples,
             model.feature_count,

@@ -2,8 +2,8 @@
 
 Four in five are the closest calls by the model as it is now, the uncertain ones first. The fifth is
 drawn at random, from the audited messages if there are any, so that a class which the model is sure
-it has never seen still turns up. When a person contradicts a certain prediction, the next few are
-drawn at random too, which soon tells bad luck from a change.
+it has never seen still turns up. When a person contradicts a fairly sure prediction, the next few
+are drawn at random too, which soon tells bad luck from a change.
 """
 
 import random
@@ -26,7 +26,7 @@ RANDOM_EVERY = 5
 _UNCERTAIN, _AUDITED, _CERTAIN = 5_000, 1_000, 2_000
 _NEWEST = 50
 _UNFAMILIAR_MARGIN = 0.25  # the share of an unfamiliar message's margin that is believed
-_CHECKS_AN_ERROR, _MOST_CHECKS = 2, 10
+_FAIRLY_SURE, _CHECKS_AN_ERROR, _MOST_CHECKS = 0.6, 2, 10
 _REMEMBERED_LABELS, _UNDOABLE_ANSWERS, _HELD = 50_000, 200, 1_000
 # Each request works out margins again for about this many characters, the stalest first.
 _CHARACTERS_A_REQUEST, _CHARACTERS_A_CALL, _CHARACTERS_A_VECTOR = 600_000, 150, 1_000
@@ -64,7 +64,7 @@ class ReviewQueue:
                 candidate = self._shown.candidates.get(label.id) or self._find(label.id)
                 if candidate and label.label is not None:
                     served = candidate.message.served
-                    if candidate.held_until and served and not served.uncertain:
+                    if candidate.held_until and served and served.confidence >= _FAIRLY_SURE:
                         more = _CHECKS_AN_ERROR * (served.label != label.label)
                         self._checks_due = min(self._checks_due + more, _MOST_CHECKS)
                     self._answered.add(candidate)

@@ -31,7 +31,7 @@ _SHOWN = 10
     help="How far back to look. It is compared with the same time before it.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
-@with_settings("name", "kafka", unused=("topics",))
+@with_settings("name", "kafka")
 def command(settings: Settings, since: timedelta, as_json: bool) -> None:
     """Show what changed: words, classes, confusions and sources.
 
@@ -81,10 +81,11 @@ def _print(found: Diagnosis, period: str) -> None:
     )
     _section(
         "Sources, those that most clearly disagree with the model first",
-        ("source", ">labels", ">before", ">disagreement", ">before"),
+        ("source", "in the metrics", ">labels", ">before", ">disagreement", ">before"),
         [
             (
                 each.source or "(none given)",
+                each.digest or "-",
                 f"{each.labels:,}",
                 f"{each.labels_before:,}",
                 _share(each.disagreement),
