@@ -104,9 +104,11 @@ def test_it_leads_to_a_monitored_classifier(tmp_path, kafka_download):
         terminals = Terminals(tmp_path, stack)
         for command in commands(page):
             terminals.run(command)
-            if command.startswith("streamnb train"):  # a reader types slower than a checkpoint
+            if command == "streamnb run":  # a reader types slower than a checkpoint
                 eventually(
-                    lambda: '"model_version":400' in terminals.run("streamnb inspect --json"),
+                    lambda: (
+                        '"model_version":400' in terminals.run("streamnb inspect --json || true")
+                    ),
                     lambda: terminals.printed,
                 )
         eventually(
