@@ -16,7 +16,7 @@ from streamnb.errors import StreamnbError
 # Each is a module of this package, with a command line of its own.
 MODEL = (
     *("quality", "order", "training", "features", "meaning", "precision", "review"),
-    *("model_speed", "model_memory"),
+    *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits"),
 )
 # Name, and module of benchmarks.service.
 SERVICE = {
@@ -26,12 +26,14 @@ SERVICE = {
     "cluster": "cluster",
     "idle": "idle",
     "waiting": "waiting",
+    "unmatched": "unmatched_labels",
     "soak": "soak",
     "ceiling": "ceiling",
     "storage": "storage",
     "history": "history",
     "large": "large_records",
     "http": "http_api",
+    "uploads": "stalled_uploads",
     "profile": "profiling",
 }
 GROUPS = {"model": MODEL, "service": tuple(SERVICE)}

@@ -17,8 +17,10 @@ from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import HEADER, KEY
 from streamnb.engine.records.values import (
     MAX_DEPTH,
+    MAX_EVENT_VALUES,
     MAX_JSON_VALUES,
     MAX_VALUE_BYTES,
+    SHORT_JSON_BYTES,
     check_count,
     check_depth,
     decode_json,
@@ -64,6 +66,8 @@ class Unpacker:
         if form.key_format == "string" and any(f"{KEY}." in each for each in expressions):
             self._key_format = "json"
         self._has_rows = form.envelope == "debezium"
+        self._most_values = MAX_EVENT_VALUES if self._has_rows else MAX_JSON_VALUES
+        self._short = min(SHORT_JSON_BYTES, 2 * self._most_values)
 
     def fields(self, record: Record, is_feedback: bool) -> dict[str, Any]:
         value = record.value or b""
@@ -79,13 +83,13 @@ class Unpacker:
         try:
             # Most values are short objects, which need none of the checks in `parse_json`.
             if len(value) <= 2 * MAX_DEPTH or (
-                len(value) <= MAX_JSON_VALUES and value.count(b"{") + value.count(b"[") <= MAX_DEPTH
+                len(value) <= self._short and value.count(b"{") + value.count(b"[") <= MAX_DEPTH
             ):
                 return _decode_object(value)
         except (ValueError, msgspec.DecodeError):
             pass
         try:
-            return _as_object(parse_json(value))
+            return _as_object(parse_json(value, self._most_values))
         except UnusableError:
             if is_framed(record):
                 raise UnusableError(
@@ -197,8 +201,8 @@ def row_key(key: Any) -> Any:
     return with_variable_decimals(key)
 
 
-def parse_json(data: bytes) -> Any:
-    check_count(data)
+def parse_json(data: bytes, most_values: int = MAX_JSON_VALUES) -> Any:
+    check_count(data, most_values)
     try:
         value = decode_json(data.removeprefix(codecs.BOM_UTF8))
     except RecursionError:

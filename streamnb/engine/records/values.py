@@ -3,8 +3,10 @@
 The stated limits are here. Every function raises `UnusableError` for a value that it cannot take.
 """
 
+import math
 import re
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 import msgspec
 
@@ -14,55 +16,84 @@ from streamnb.engine.records.rich_text import tree_text
 MAX_VALUE_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_JSON_VALUES = 200_000
+# Of Debezium's event, and of each MongoDB document in it. An event is read once for each input,
+# and its decimals and wrapped values are converted in Python.
+MAX_EVENT_VALUES = 40_000
+MAX_LONE_SURROGATES = 100_000
 MAX_ID_CHARACTERS = 512  # an author's too
 MAX_LABEL_CHARACTERS = 256  # a source's too
 MAX_FEATURE_CHARACTERS = 16_384  # names and values together
 
-_decode = msgspec.json.Decoder().decode
-# An escaped backslash and a whole pair are matched too, so that they are passed over.
-_SURROGATE_ESCAPE = re.compile(
-    rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
-)
-# Strings are matched too, so that they are passed over.
-_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
+_HIGH, _LOW = "[89abAB][0-9a-fA-F]{2}", "[c-fC-F][0-9a-fA-F]{2}"  # what follows \ud in each half
+_LONE_SURROGATE = re.compile(rf"\\u[dD](?:{_HIGH}(?!\\u[dD]{_LOW})|(?<!\\u[dD]{_HIGH}...){_LOW})")
+
+
+def _finite_float(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise msgspec.ValidationError("Number out of range")
+    return number
+
+
+# msgspec reads most floats faster than Python does, but takes ten times as long over one such as
+# 1e308. So JSON that could hold very many is given to Python's parser of floats.
+SHORT_JSON_BYTES = 131_072
+_decode_short = msgspec.json.Decoder().decode
+_decode_long = msgspec.json.Decoder(float_hook=_finite_float).decode
 
 
 def decode_json(data: bytes) -> Any:
-    """As `msgspec.json.decode`, with its errors, but for two things that programs really write.
+    """As `msgspec.json.decode`, with its errors, but for what `mend_json` mends."""
+    decode = _decode_short if len(data) <= SHORT_JSON_BYTES else _decode_long
+    try:
+        return decode(data)
+    except msgspec.DecodeError:
+        if (mended := mend_json(data)) == data:
+            raise
+    return decode(mended)
+
+
+def mend_json(data: bytes) -> bytes:
+    """Replace two things that are not JSON, and that programs really write.
 
     JavaScript and Java leave half of a surrogate pair when they cut a text in the middle of an
     emoji, which becomes U+FFFD. Python writes NaN for a missing value, which becomes null.
     """
-    try:
-        return _decode(data)
-    except msgspec.DecodeError:
-        mended = _SURROGATE_ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], data)
-        if b"NaN" in data or b"Infinity" in data:
-            mended = _NOT_FINITE.sub(lambda match: b"null" if match[1] else match[0], mended)
-        if mended == data:
-            raise
-    return _decode(mended)
+    # As text, because joining bytes takes 80 bytes of memory for each piece. Escaped backslashes
+    # and quotes are set aside as characters that Latin-1 lacks, so that they start and end nothing.
+    text = data.decode("latin-1").replace("\\\\", "\u0100").replace('\\"', "\u0101")
+    if "\\ud" in text or "\\uD" in text:
+        text, found = _LONE_SURROGATE.subn("\u0102", text, MAX_LONE_SURROGATES + 1)
+        if found > MAX_LONE_SURROGATES:
+            raise msgspec.DecodeError(f"over {MAX_LONE_SURROGATES:,} halves of surrogate pairs")
+    if "NaN" in text or "Infinity" in text:
+        pieces = text.split('"')
+        outside = '"'.join(pieces[::2]).replace("-Infinity", "NaN").replace("Infinity", "NaN")
+        pieces[::2] = outside.replace("NaN", "null").split('"')
+        text = '"'.join(pieces)
+    text = text.replace("\u0100", "\\\\").replace("\u0101", '\\"').replace("\u0102", "\\ufffd")
+    return text.encode("latin-1")
 
 
-def check_count(data: bytes) -> None:
+def check_count(data: bytes, limit: int) -> None:
     """Before it is parsed: as Python objects, a record of tiny values would take 200 MB."""
-    if len(data) <= 2 * MAX_JSON_VALUES:  # each takes a character and a comma
+    if len(data) <= 2 * limit:  # each takes a character and a comma
         return
     plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     # A value has two strings at most, with its name. The commas inside those part no values.
-    if plain.count(b'"') <= 4 * MAX_JSON_VALUES:
+    if plain.count(b'"') <= 4 * limit:
         between_strings = b"".join(plain.split(b'"')[::2])
-        if sum(map(between_strings.count, (b",", b"[", b"{"))) <= MAX_JSON_VALUES:
+        if sum(map(between_strings.count, (b",", b"[", b"{"))) <= limit:
             return
-    detail = f"it has over {MAX_JSON_VALUES:,} values; send only the fields that are needed"
+    detail = f"it has over {limit:,} values; send only the fields that are needed"
     raise UnusableError("record_too_large", detail)
 
 
 def check_depth(value: Any) -> None:
-    level: list[Any] = [value] if isinstance(value, dict | list) else []
+    nesting = (dict, list)
+    level: list[Any] = [value] if isinstance(value, nesting) else []
     for _ in range(MAX_DEPTH):
         members = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [inner for group in members for inner in group if isinstance(inner, dict | list)]
+        level = [inner for group in members for inner in group if isinstance(inner, nesting)]
         if not level:
             return
     raise too_deep()
@@ -85,15 +116,21 @@ def spell(value: object) -> str | None:
 
 def as_texts(value: object, path: str) -> list[str]:
     """The strings of a text field, which holds one, a rich-text tree, a list of those, or none."""
-    check_depth(value)
     given: list[Any] = value if type(value) is list else [value]
-    parts = [tree_text(part) if type(part) is dict else part for part in given if part is not None]
-    if not all(type(part) is str for part in parts):
-        raise UnusableError(
-            "invalid_text",
-            f"{path[:100]} is not a string, rich text or a list of those; see --text-field",
-        )
-    return cast(list[str], parts)
+    if dict in map(type, given):
+        check_depth(value)
+    parts = []
+    for part in given:
+        if part is None:
+            continue
+        text = tree_text(part) if type(part) is dict else part
+        if type(text) is not str:
+            raise UnusableError(
+                "invalid_text",
+                f"{path[:100]} is not a string, rich text or a list of those; see --text-field",
+            )
+        parts.append(text)
+    return parts
 
 
 def within_limit(text: str, max_bytes: int) -> str:
@@ -172,7 +209,8 @@ def as_attributes(given: object) -> dict[str, str | list[str]] | None:
     size = 0
     for name, value in given.items():
         if type(value) is list:
-            values = [_attribute(each) for each in value if each is not None]
+            present = (each for each in value if each is not None)
+            values = list(map(_attribute, islice(present, MAX_FEATURE_CHARACTERS + 1)))
             if values:
                 attributes[name] = values if len(values) > 1 else values[0]
                 # Each value is a feature with the name in it, so the name counts every time.
@@ -180,8 +218,9 @@ def as_attributes(given: object) -> dict[str, str | list[str]] | None:
         elif value is not None:
             attributes[name] = spelt = value if type(value) is str else _attribute(value)
             size += len(name) + len(spelt)
-    if size > MAX_FEATURE_CHARACTERS:
-        raise UnusableError("invalid_features", f"over {MAX_FEATURE_CHARACTERS} characters in all")
+        if size > MAX_FEATURE_CHARACTERS:
+            detail = f"over {MAX_FEATURE_CHARACTERS} characters in all"
+            raise UnusableError("invalid_features", detail)
     return attributes or None
 
 
@@ -189,9 +228,14 @@ def as_vector(value: object) -> bytes | None:
     """A list of numbers, or the JSON text of one, as pgvector and CSV files write it."""
     if value is None or value == "":
         return None
-    from streamnb.model.vectors import quantise
+    from streamnb.model.vectors import MAX_DIMENSIONS, quantise
 
     try:
+        # Counted first, as millions of numbers would take long to convert.
+        length = value.count(",") + 1 if isinstance(value, str) else 0
+        length = len(value) if isinstance(value, list) else length
+        if length > MAX_DIMENSIONS:
+            raise ValueError(f"{length:,} dimensions, and the most is {MAX_DIMENSIONS:,}")
         if isinstance(value, str):
             return quantise(msgspec.json.decode(value, type=list[float]))
         return quantise(msgspec.convert(value, list[float]))

@@ -9,7 +9,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamnb.engine.records.values import MAX_VALUE_BYTES, decode_json
+from streamnb.engine.records.values import MAX_VALUE_BYTES, mend_json
 from streamnb.web.errors import ApiError
 
 MAX_BODY_BYTES = MAX_VALUE_BYTES
@@ -72,8 +72,10 @@ def items_of(body: bytes) -> Items:
             values = [bytes(item) for item in _split(body)]
         except msgspec.ValidationError as error:
             raise ApiError(422, "not_an_object", str(error)) from None
-        except msgspec.DecodeError:  # it may only have half of a surrogate pair, which is mended
-            return items_of(_encode(decode_json(body)))
+        except msgspec.DecodeError:
+            if (mended := mend_json(body)) == body:
+                raise
+            return items_of(mended)
     _check_length(len(values))
     return Items(values, True)
 

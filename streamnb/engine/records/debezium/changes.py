@@ -19,6 +19,7 @@ from streamnb.engine.records.unpacking import (
     row_key,
     without_schema,
 )
+from streamnb.engine.records.values import MAX_EVENT_VALUES
 from streamnb.engine.records.watch import Watch
 from streamnb.wire import Record
 
@@ -156,7 +157,7 @@ class Changes:
 
 def _columns(row: object) -> Row | None:
     if type(row) is str:  # MongoDB's connector sends a document as the text of its JSON
-        document = parse_json(row.encode())
+        document = parse_json(row.encode(), MAX_EVENT_VALUES)
         row = from_extended_json(document) if '"$' in row else document
     elif type(row) is dict:
         return with_variable_decimals(row)
