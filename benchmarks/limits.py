@@ -33,6 +33,7 @@ from streamnb.engine.records.examples import Example
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.unpacking import SchemaReaders
 from streamnb.engine.settings import EngineSettings
+from streamnb.model.naive_bayes import warm_up
 from streamnb.model.settings import ModelSettings
 from streamnb.wire import Record
 
@@ -125,6 +126,7 @@ def main() -> None:
     arguments = datasets.parse_with_data(parser)
     rows = datasets.load(arguments.data, "banking77")[:LESSONS]
     # Libraries and compiled code are loaded once for a worker, and are no record's cost.
+    warm_up(vectors=True)
     small = encode({"text": "Subject: é\n\nf.r.e.е ﷺ", "vector": [1, 2], "features": {"n": 1}})
     for text_format in ("html", "email"):
         form = RecordFormat(text_format=text_format, vector_field="vector")

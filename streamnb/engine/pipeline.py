@@ -118,7 +118,8 @@ class Pipeline:
                     read = decoder.feedback if record.is_feedback else decoder.message
                     items.append(read(record, now))
                 except UnusableError as error:
-                    items.append(error.with_traceback(None))
+                    # A copy, as the error's traceback and causes hold all that was parsed.
+                    items.append(UnusableError(error.reason, error.detail))
         if self._settings.records.vector_field and (dimensions := state.model.dimensions):
             vectors = (item.vector for item in items if isinstance(item, Message | Label))
             for length in set(map(len, filter(None, vectors))) - self._odd_lengths - {dimensions}:
