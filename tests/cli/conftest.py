@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from streamnb.cli.main import main
-from streamnb.transport.memory import MemoryCluster
+from tests.support.simulated_kafka import SimulatedCluster
 
 
 class Result(NamedTuple):
@@ -18,7 +18,7 @@ class Result(NamedTuple):
 @pytest.fixture
 def cluster(monkeypatch):
     """The cluster that every command connects to."""
-    cluster = MemoryCluster()
+    cluster = SimulatedCluster()
     monkeypatch.setattr("streamnb.transport.clients.connect", lambda _: cluster.connect())
     return cluster
 

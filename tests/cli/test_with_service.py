@@ -1,4 +1,4 @@
-"""The commands that need a service, beside a real one on the in-memory transport."""
+"""The commands that need a service, beside a real one on the simulated cluster."""
 
 import json
 import os

@@ -7,7 +7,7 @@ from kafka import KafkaAdminClient
 
 from streamnb.transport.base import Connection, GroupOffsets
 from streamnb.transport.clients import connect
-from streamnb.transport.memory import MemoryCluster
+from tests.support.simulated_kafka import SimulatedCluster
 
 CLIENTS = ["kafka-python", "confluent"]
 BATCH_BYTES = 500_000
@@ -89,7 +89,7 @@ class Rig(ExitStack):
         self.client = client
         self.name = name
         self.bootstrap_servers = bootstrap_servers
-        self.cluster = MemoryCluster() if client == "memory" else None
+        self.cluster = SimulatedCluster() if client == "simulated" else None
         self.transport = self.connect(**settings)
 
     def own(self, closable):

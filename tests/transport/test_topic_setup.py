@@ -12,14 +12,14 @@ from streamnb.service.io.topics import (
     prepare_topics,
 )
 from streamnb.service.settings import Settings
-from streamnb.transport.memory import MemoryCluster
+from tests.support.simulated_kafka import SimulatedCluster
 
 SETTINGS = Settings(name="m")
 KEEP_ALL = {"retention.ms": "-1", "max.message.bytes": "5000000"}
 
 
 def prepared(settings=SETTINGS, **cluster):
-    transport = MemoryCluster(**cluster).connect()
+    transport = SimulatedCluster(**cluster).connect()
     prepare_topics(settings, transport)
     return transport
 
@@ -64,7 +64,7 @@ def test_a_replication_factor_that_the_cluster_cannot_keep_is_refused():
 )
 def test_a_weak_topic_is_used_with_a_warning(replicas, in_sync, chosen, warning, caplog):
     settings = Settings(name="m", replication_factor=chosen)
-    transport = MemoryCluster(brokers=3).connect()
+    transport = SimulatedCluster(brokers=3).connect()
     transport.create("m.lessons", 1, KEEP_ALL | {"min.insync.replicas": in_sync}, replicas)
 
     prepare_topics(settings, transport)
@@ -91,7 +91,7 @@ def test_a_required_setting_that_is_refused_stops_with_the_brokers_reason():
 
 
 def test_a_command_creates_only_the_topic_that_it_needs():
-    transport = MemoryCluster(brokers=3).connect()
+    transport = SimulatedCluster(brokers=3).connect()
 
     assert prepare_log(SETTINGS, transport) >= 4 * 2**20
     prepare_input(SETTINGS, transport, "m.feedback")
@@ -103,7 +103,7 @@ def test_a_command_creates_only_the_topic_that_it_needs():
 
 
 def test_a_fit_cluster_has_no_findings_and_is_left_as_it_was():
-    transport = MemoryCluster().connect()
+    transport = SimulatedCluster().connect()
 
     assert cluster_findings(SETTINGS, transport) == []
     assert not any(transport.describe(topic) for topic in SETTINGS.topics)
@@ -123,7 +123,7 @@ def test_a_fit_cluster_has_no_findings_and_is_left_as_it_was():
     ],
 )
 def test_each_missing_right_is_a_finding(operation, topic, is_fatal, acl):
-    cluster = MemoryCluster()
+    cluster = SimulatedCluster()
     prepare_topics(SETTINGS, cluster.connect())
     cluster.deny(operation, topic)
 
@@ -134,7 +134,7 @@ def test_each_missing_right_is_a_finding(operation, topic, is_fatal, acl):
 
 
 def test_an_unsafe_topic_is_fatal_and_a_missing_input_that_was_named_is_noted():
-    transport = MemoryCluster().connect()
+    transport = SimulatedCluster().connect()
     transport.create("m.seen", 1, KEEP_ALL | {"retention.ms": "1000"})
 
     unsafe, missing = cluster_findings(Settings(name="m", messages_topic="tikcets"), transport)
@@ -144,7 +144,7 @@ def test_an_unsafe_topic_is_fatal_and_a_missing_input_that_was_named_is_noted():
 
 
 def test_the_snapshots_topic_keeps_whole_chunks_for_good():
-    transport = MemoryCluster().connect()
+    transport = SimulatedCluster().connect()
 
     assert prepare_snapshots(SETTINGS, transport)
 
@@ -157,7 +157,7 @@ def test_the_snapshots_topic_keeps_whole_chunks_for_good():
 
 @pytest.mark.parametrize("operation", ["create", "describe"])
 def test_a_snapshots_topic_that_cannot_be_had_is_only_a_warning(operation, caplog):
-    cluster = MemoryCluster()
+    cluster = SimulatedCluster()
     cluster.deny(operation, "m.snapshots")
 
     assert not prepare_snapshots(SETTINGS, cluster.connect())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from streamnb.engine.log.spec import Retraction
 from streamnb.errors import TransientError
 from streamnb.service.state.checkpoint_files import latest_checkpoint
-from streamnb.transport.memory import STEPS
+from tests.support.simulated_kafka import STEPS
 from tests.support.simulation.disk import CHECKPOINT_STEPS, SQLITE_STEPS, reporting_disk_steps
 from tests.support.simulation.process import SESSION_TIMEOUT
 from tests.support.simulation.traffic import (

@@ -13,7 +13,7 @@ from streamnb.engine.log.seen import Request
 from streamnb.service.io.reading import read_to_end
 from streamnb.service.io.topics import prepare_topics
 from streamnb.service.settings import Settings
-from streamnb.transport.memory import MemoryCluster
+from tests.support.simulated_kafka import SimulatedCluster
 from tests.support.simulation.process import Process
 
 EPOCH = 1_800_000_000.0
@@ -34,7 +34,7 @@ class World:
     def __init__(self, root, *, topics=None, **settings):
         """`topics` has the partitions and the configuration of any that exist beforehand."""
         self.now = EPOCH
-        self.cluster = MemoryCluster(clock=self.clock)
+        self.cluster = SimulatedCluster(clock=self.clock)
         self.client = self.cluster.connect()
         self.processes, self.identities = [], {}
         self._root, self._choices = root, _SMALL_MODEL | settings

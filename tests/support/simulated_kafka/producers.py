@@ -1,4 +1,4 @@
-"""The in-memory transactional writer and plain publisher."""
+"""The simulated transactional writer and plain publisher."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,14 +7,14 @@ from typing import cast
 from streamnb.errors import StreamnbError
 from streamnb.transport.base import GroupOffsets
 from streamnb.transport.failures import stale_assignment, writer_fenced
-from streamnb.transport.memory.group import Token
-from streamnb.transport.memory.log import Transaction
-from streamnb.transport.memory.state import State
 from streamnb.transport.partitioning import by_partition, partition_for
 from streamnb.wire import Headers, Outgoing
+from tests.support.simulated_kafka.group import Token
+from tests.support.simulated_kafka.log import Transaction
+from tests.support.simulated_kafka.state import State
 
 
-class MemoryWriter:
+class SimulatedWriter:
     def __init__(
         self,
         state: State,
@@ -92,7 +92,7 @@ class MemoryWriter:
                 transaction.offsets[token.group.name, offsets.topic, partition] = offset
 
 
-class MemoryPublisher:
+class SimulatedPublisher:
     def __init__(self, state: State) -> None:
         self._state = state
         self._turn = 0

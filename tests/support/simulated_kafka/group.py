@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamnb.transport.base import Assignment
-from streamnb.transport.memory.log import Topic
+from tests.support.simulated_kafka.log import Topic
 
 
 @dataclass(eq=False)

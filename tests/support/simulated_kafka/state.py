@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from streamnb.transport.failures import Code, failure
-from streamnb.transport.memory.group import Group
-from streamnb.transport.memory.log import Topic, Transaction
+from tests.support.simulated_kafka.group import Group
+from tests.support.simulated_kafka.log import Topic, Transaction
 
 # Every point at which a process may die, freeze or lose an answer.
 STEPS = (

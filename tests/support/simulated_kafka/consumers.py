@@ -1,17 +1,17 @@
-"""The in-memory reader and group member."""
+"""The simulated reader and group member."""
 
 import time
 from collections.abc import Callable, Mapping
 
 from streamnb.transport.base import MAX_POLL_INTERVAL, POLL_BYTES, Assignment, OffsetGoneError
 from streamnb.transport.failures import Code, failure
-from streamnb.transport.memory.group import Group
-from streamnb.transport.memory.log import Log
-from streamnb.transport.memory.state import State
 from streamnb.wire import Record
+from tests.support.simulated_kafka.group import Group
+from tests.support.simulated_kafka.log import Log
+from tests.support.simulated_kafka.state import State
 
 
-class MemoryReader:
+class SimulatedReader:
     def __init__(self, state: State, step: Callable[[str], None], topic: str) -> None:
         self._state = state
         self._step = step
@@ -78,7 +78,7 @@ class MemoryReader:
         return records
 
 
-class MemoryMembership:
+class SimulatedMembership:
     def __init__(
         self,
         state: State,

@@ -1,18 +1,18 @@
-"""The in-memory cluster, and the few controls that tests have over it."""
+"""The simulated cluster, and the few controls that tests have over it."""
 
 import uuid
 from collections.abc import Callable, Collection
 from typing import Literal
 
 from streamnb.transport.base import Connection, Transport
-from streamnb.transport.memory.log import Log
-from streamnb.transport.memory.state import State
-from streamnb.transport.memory.transport import MemoryTransport
+from tests.support.simulated_kafka.log import Log
+from tests.support.simulated_kafka.state import State
+from tests.support.simulated_kafka.transport import SimulatedTransport
 
 Operation = Literal["create", "describe", "read", "trim", "write"]
 
 
-class MemoryCluster:
+class SimulatedCluster:
     """Safe to share between threads.
 
     Given a `clock` (seconds since the epoch) it is a deterministic simulation: no poll blocks,
@@ -46,7 +46,7 @@ class MemoryCluster:
         session_timeout: float = Connection.session_timeout,
         transaction_timeout: float = Connection.transaction_timeout,
     ) -> Transport:
-        return MemoryTransport(self._state, self._step, session_timeout, transaction_timeout)
+        return SimulatedTransport(self._state, self._step, session_timeout, transaction_timeout)
 
     def add_partitions(self, topic: str, total: int) -> None:
         with self._state.current():

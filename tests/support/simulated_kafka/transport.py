@@ -1,4 +1,4 @@
-"""One simulated process's connection to the in-memory cluster."""
+"""One simulated process's connection to the simulated cluster."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -16,18 +16,18 @@ from streamnb.transport.base import (
     Writer,
 )
 from streamnb.transport.failures import Code, failure
-from streamnb.transport.memory.consumers import MemoryMembership, MemoryReader
-from streamnb.transport.memory.group import Group
-from streamnb.transport.memory.log import Topic
-from streamnb.transport.memory.producers import MemoryPublisher, MemoryWriter
-from streamnb.transport.memory.state import State
-from streamnb.transport.memory.survey import MemorySurvey
+from tests.support.simulated_kafka.consumers import SimulatedMembership, SimulatedReader
+from tests.support.simulated_kafka.group import Group
+from tests.support.simulated_kafka.log import Topic
+from tests.support.simulated_kafka.producers import SimulatedPublisher, SimulatedWriter
+from tests.support.simulated_kafka.state import State
+from tests.support.simulated_kafka.survey import SimulatedSurvey
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 @dataclass
-class MemoryTransport:
+class SimulatedTransport:
     state: State
     step: Callable[[str], None]
     session_timeout: float
@@ -40,7 +40,7 @@ class MemoryTransport:
         return self.state.brokers
 
     def survey(self) -> Survey:
-        return MemorySurvey(self.state)
+        return SimulatedSurvey(self.state)
 
     def describe(self, topic: str) -> TopicInfo | None:
         with self.state.current():
@@ -118,7 +118,7 @@ class MemoryTransport:
 
     def reader(self, topic: str) -> Reader:
         self.state.topic(topic, "read")
-        return MemoryReader(self.state, self.step, topic)
+        return SimulatedReader(self.state, self.step, topic)
 
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> Membership:
         self.step("before_join")
@@ -131,7 +131,7 @@ class MemoryTransport:
                 self.state.groups[group] = found
             elif found.sticky != sticky or found.topic is not subscribed:
                 raise failure(f"join group {group}", Code.INCONSISTENT_GROUP_PROTOCOL)
-            membership = MemoryMembership(
+            membership = SimulatedMembership(
                 self.state, self.step, found, instance_id, self.session_timeout
             )
         self.step("after_join")
@@ -142,14 +142,14 @@ class MemoryTransport:
     ) -> Writer:
         self.step("before_writer")
         with self.state.current():
-            writer = MemoryWriter(
+            writer = SimulatedWriter(
                 self.state, self.step, transactional_id, self.transaction_timeout, single_partition
             )
         self.step("after_writer")
         return writer
 
     def publisher(self) -> Publisher:
-        return MemoryPublisher(self.state)
+        return SimulatedPublisher(self.state)
 
     def close(self) -> None:
         """There is no connection to drop."""

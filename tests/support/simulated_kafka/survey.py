@@ -1,16 +1,16 @@
-"""What the in-memory cluster would do."""
+"""What the simulated cluster would do."""
 
 from dataclasses import dataclass
 
 from streamnb.transport.base import TopicInfo
-from streamnb.transport.memory.log import BROKER_DEFAULTS
-from streamnb.transport.memory.state import State
+from tests.support.simulated_kafka.log import BROKER_DEFAULTS
+from tests.support.simulated_kafka.state import State
 
 _ACLS = {"describe": "DescribeConfigs", "read": "Read", "trim": "Delete", "write": "Write"}
 
 
 @dataclass
-class MemorySurvey:
+class SimulatedSurvey:
     state: State
 
     def topic_defaults(self, topic: str) -> TopicInfo:
