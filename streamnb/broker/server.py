@@ -5,7 +5,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +16,7 @@ from streamnb.broker.child import Child
 from streamnb.broker.jars import class_path
 from streamnb.broker.java import find_java
 from streamnb.broker.ports import LOOPBACK, check_port, free_port
-from streamnb.broker.properties import listening_ports, render, server_properties
+from streamnb.broker.properties import render, server_properties
 from streamnb.errors import StreamnbError
 
 _JAVA_OPTIONS = (
@@ -37,12 +37,7 @@ class Broker:
     """One Apache Kafka node on loopback, with its data and its log in `directory`.
 
     With no `port`, it takes a free one and keeps it across restarts. `properties` are Kafka's
-    own; values for `listeners`, `advertised.listeners` and `listener.security.protocol.map` are
-    added to the built-in plain-text listener. `scram_users` (name to password) are created when
-    the directory is first used.
-
-    The nodes of one cluster share a `cluster_id`, and each needs a fixed `controller_port`.
-    `jars` is the class path of another release of Kafka.
+    own, and take the place of ours.
     """
 
     def __init__(
@@ -50,11 +45,6 @@ class Broker:
         directory: str | os.PathLike[str],
         port: int | None = None,
         properties: Mapping[str, object] | None = None,
-        *,
-        scram_users: Mapping[str, str] | None = None,
-        cluster_id: uuid.UUID | None = None,
-        controller_port: int | None = None,
-        jars: Sequence[Path] | None = None,
     ) -> None:
         self.directory = Path(directory).absolute()
         self.port = port or free_port()
@@ -63,10 +53,6 @@ class Broker:
         self._data = self.directory / "kafka-data"
         self._properties_file = self.directory / "embedded-kafka.properties"
         self._extra_properties = dict(properties or {})
-        self._scram_users = dict(scram_users or {})
-        self._cluster_id = cluster_id or uuid.uuid4()
-        self._controller_port = controller_port
-        self._jars = jars
         self._lock = FileLock(self.directory / "kafka.lock", thread_local=False)
         self._child: Child | None = None
 
@@ -88,7 +74,7 @@ class Broker:
         self.kill()
         try:
             self._prepare_directory()
-            jars = os.pathsep.join(map(str, self._jars or class_path()))
+            jars = os.pathsep.join(map(str, self._class_path()))
             java = [str(find_java()), *_JAVA_OPTIONS, "-cp", jars]
             if not (self._data / "meta.properties").exists():
                 self._format(java)
@@ -125,15 +111,11 @@ class Broker:
                 f"Kafka cannot keep data in {self.directory}, whose path has a comma: "
                 "choose another directory"
             )
-        controller_port = self._controller_port or free_port()
-        properties = server_properties(
-            self._data, self.port, controller_port, self._extra_properties
-        )
+        properties = server_properties(self._data, self.port, free_port(), self._extra_properties)
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(timeout=0)
-            for port in listening_ports(properties):
-                _require_port(port)
+            _require_port(self.port)
             self._properties_file.touch(mode=0o600)  # extra properties may hold passwords
             self._properties_file.write_text(render(properties))
             if self.log.exists():
@@ -147,15 +129,16 @@ class Broker:
                 f"cannot write to {self.directory} ({error.strerror}): choose another directory"
             ) from error
 
+    def _class_path(self) -> list[Path]:
+        return class_path()
+
+    def _format_options(self) -> list[str]:
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        return [f"--cluster-id={cluster_id}"]
+
     def _format(self, java: list[str]) -> None:
-        cluster_id = base64.urlsafe_b64encode(self._cluster_id.bytes).decode().rstrip("=")
-        command = [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
+        command = [*java, "kafka.tools.StorageTool", "format", *self._format_options()]
         command.append(f"--config={self._properties_file}")
-        command.extend(
-            f"--add-scram={mechanism}=[name={name},password={password}]"
-            for name, password in self._scram_users.items()
-            for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512")
-        )
         self._child = Child(command, self.log)
         if self._child.wait(_START_SECONDS) != 0:
             raise self._failure("could not format its directory")

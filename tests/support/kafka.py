@@ -4,10 +4,11 @@ import os
 
 import pytest
 
-from streamnb.broker import Broker, BrokerUnavailableError
+from streamnb.broker import BrokerUnavailableError
 from streamnb.broker.cache import cache_directory
 from streamnb.broker.jars import class_path
 from streamnb.broker.java import find_java
+from tests.support.custom_broker import CustomBroker
 
 # So that a test of a dead worker waits seconds for Kafka to notice.
 QUICK_TIMEOUTS = {
@@ -33,7 +34,7 @@ def require_kafka():
 
 def start_broker(directory, properties=None, **options):
     require_kafka()
-    return Broker(directory, properties=QUICK_TIMEOUTS | (properties or {}), **options).start()
+    return CustomBroker(directory, QUICK_TIMEOUTS | (properties or {}), **options).start()
 
 
 def release_jars(version):

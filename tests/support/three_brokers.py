@@ -1,13 +1,14 @@
 """A real cluster of three, for the fault suite and the benchmarks."""
 
+import base64
 import os
 import shutil
 import signal
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from streamnb.broker import Broker
 from streamnb.broker.ports import free_port
+from tests.support.custom_broker import CustomBroker
 
 
 class ThreeBrokers:
@@ -28,10 +29,10 @@ class ThreeBrokers:
             "transaction.state.log.min.isr": 2,
             "min.insync.replicas": 2,
         } | (properties or {})
-        cluster_id = uuid.uuid4()
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         self.directory = directory
         self.nodes = {
-            node: Broker(
+            node: CustomBroker(
                 directory / str(node),
                 properties=shared | {"node.id": node},
                 cluster_id=cluster_id,
@@ -44,7 +45,7 @@ class ThreeBrokers:
     def start(self):
         """All at once, because a node is not ready until it has a quorum."""
         with ThreadPoolExecutor(len(self.nodes)) as pool:
-            list(pool.map(Broker.start, self.nodes.values()))
+            list(pool.map(CustomBroker.start, self.nodes.values()))
 
     def kill(self, node):
         self.nodes[node].kill()
