@@ -33,8 +33,6 @@ def _open(connection: Connection) -> Transport:
         from streamnb.transport.kafka_python.transport import KafkaPythonTransport
 
         return KafkaPythonTransport(connection)
-    if connection.client != "confluent":
-        raise StreamnbError(f"unknown client {connection.client!r}; use kafka-python or confluent")
     if find_spec("confluent_kafka") is None:
         raise StreamnbError(
             "the confluent client is not installed; add the `fast` extra with "

@@ -7,8 +7,7 @@ from pathlib import Path
 from streamnb.errors import StreamnbError
 from streamnb.transport.base import Connection
 
-_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 TOKEN_MECHANISMS = ("OAUTHBEARER", "AWS_MSK_IAM")
 _AWS_REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
 _TOKEN_URL = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?(/[!-~]*)?", re.ASCII)
@@ -25,10 +24,6 @@ def uses_sasl(connection: Connection) -> bool:
 
 def check_security(connection: Connection) -> None:
     protocol = connection.security_protocol
-    if protocol not in _PROTOCOLS:
-        raise StreamnbError(
-            f"unknown security protocol {protocol!r}; use one of {', '.join(_PROTOCOLS)}"
-        )
     if uses_tls(connection):
         _check_tls_files(connection)
     elif connection.ssl_ca_file or connection.ssl_cert_file or connection.ssl_key_file:
@@ -49,7 +44,7 @@ def _check_login(connection: Connection) -> None:
     protocol, mechanism = connection.security_protocol, connection.sasl_mechanism
     # Each credential, whether it is set, and the mechanisms that use it.
     credentials = [
-        ("a SASL user", connection.sasl_username or connection.sasl_password, PASSWORD_MECHANISMS),
+        ("a SASL user", connection.sasl_username or connection.sasl_password, _PASSWORD_MECHANISMS),
         ("an OAuth client", connection.oauth or connection.sasl_extensions, ("OAUTHBEARER",)),
         ("--aws-region", connection.aws_region, ("AWS_MSK_IAM",)),
         (f"SASL {mechanism}", mechanism in TOKEN_MECHANISMS, (mechanism,)),
@@ -67,7 +62,7 @@ def _check_login(connection: Connection) -> None:
             )
     if not uses_sasl(connection):
         return
-    if mechanism in PASSWORD_MECHANISMS and not (
+    if mechanism in _PASSWORD_MECHANISMS and not (
         connection.sasl_username and connection.sasl_password
     ):
         raise StreamnbError(

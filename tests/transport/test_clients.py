@@ -73,8 +73,6 @@ def test_a_malformed_address_is_refused_and_not_repeated(servers):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"client": "sarama"}, "use kafka-python or confluent"),
-        ({"security_protocol": "TLS"}, "use one of PLAINTEXT, SSL"),
         ({"security_protocol": "SSL", "ssl_ca_file": "absent.pem"}, "CA file absent.pem: No such"),
         ({"security_protocol": "SSL", "ssl_ca_file": __file__}, "holds no certificate"),
         ({"security_protocol": "SSL", "ssl_cert_file": __file__}, "cannot load the TLS cert"),
@@ -82,7 +80,6 @@ def test_a_malformed_address_is_refused_and_not_repeated(servers):
         ({"ssl_ca_file": __file__}, "would not encrypt"),
         ({"sasl_username": "me", "sasl_password": SECRET}, "would not log in"),
         ({"security_protocol": "SASL_SSL", "sasl_username": "me"}, "needs credentials"),
-        ({"security_protocol": "SASL_SSL", "sasl_mechanism": "MD5"}, "use one of PLAIN"),
         (
             {"client": "confluent", "security_protocol": "SASL_SSL", "sasl_mechanism": "MD5"},
             "the SASL mechanism",

@@ -16,12 +16,7 @@ from streamnb.transport.deadlines import (
     milliseconds,
 )
 from streamnb.transport.options import reserved_option, unknown_option, unusable_options
-from streamnb.transport.security import (
-    PASSWORD_MECHANISMS,
-    TOKEN_MECHANISMS,
-    protocol_mechanism,
-    uses_sasl,
-)
+from streamnb.transport.security import protocol_mechanism
 from streamnb.transport.tokens import TokenSource, token_source
 
 Options = dict[str, Any]
@@ -79,12 +74,6 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 class Config:
     def __init__(self, connection: Connection) -> None:
-        mechanisms = PASSWORD_MECHANISMS + TOKEN_MECHANISMS
-        if uses_sasl(connection) and connection.sasl_mechanism not in mechanisms:
-            raise StreamnbError(
-                f"SASL {connection.sasl_mechanism} is not supported on kafka-python; "
-                f"use one of {', '.join(mechanisms)}, or --client confluent"
-            )
         self.connection = connection
         tokens = token_source(connection)
         self._tokens = _TokenProvider(tokens, connection.sasl_extensions) if tokens else None
