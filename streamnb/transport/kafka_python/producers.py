@@ -16,7 +16,7 @@ from streamnb.transport.deadlines import (
     Deadline,
     milliseconds,
 )
-from streamnb.transport.failures import Code, failure, stale_assignment, writer_fenced
+from streamnb.transport.failures import stale_assignment, writer_fenced
 from streamnb.transport.kafka_python.config import Config
 from streamnb.transport.kafka_python.errors import translate, translated
 from streamnb.transport.kafka_python.internals.network import open_client
@@ -130,8 +130,6 @@ class KafkaPythonPublisher:
         if partition is None:
             self._turn += 1
             partition = partition_for(key, partitions, self._turn)
-        elif not 0 <= partition < partitions:
-            self._await_partition(topic, partition)
         if timestamp is None:
             timestamp = milliseconds(time.time())
         self._producer.append(TopicPartition(topic, partition), [(key, value, headers)], timestamp)
@@ -142,14 +140,6 @@ class KafkaPythonPublisher:
 
     def close(self) -> None:
         self._producer.abandon()
-
-    def _await_partition(self, topic: str, partition: int) -> None:
-        """It may have been added since the client last asked."""
-        deadline = Deadline(CALL_SECONDS)
-        while not 0 <= partition < self._producer.known_partitions(topic):
-            if not deadline.left:
-                raise failure(f"write to topic {topic}", Code.UNKNOWN_TOPIC_OR_PARTITION)
-            time.sleep(0.1)
 
     def _await_batches(self, at_most: int) -> None:
         try:
