@@ -11,6 +11,7 @@ from streamnb.admin.checking.trial import Sample, Trial, try_settings
 from streamnb.engine.records.unpacking import SchemaReaders
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.service.io.fitness import Finding, cluster_findings
+from streamnb.service.io.reading import read_visible
 from streamnb.service.observe.other_writers import other_names, shared_predictions
 from streamnb.service.schemas.opening import open_registry, schema_readers, shares_topic
 from streamnb.service.settings import Settings
@@ -90,18 +91,11 @@ def _latest(transport: Transport, topic: str, size: int) -> Sample:
     is_whole = all(starts[at] == span.start for at, span in ranges.items())
     records: list[Record] = []
     room, give_up = _MAX_BYTES, time.monotonic() + _READ_SECONDS
-    with closing(transport.reader(topic)) as reader:
-        reader.assign(starts)
-        while any(
-            left and reader.positions()[at] < ranges[at].end
-            for at, left in reader.backlog().items()
-        ):
+    with closing(read_visible(transport, topic, starts)) as found:
+        for record in found:
             if room <= 0 or time.monotonic() > give_up:
-                if not records:
-                    raise TransientError(f"reading {topic} has stalled; check the brokers")
                 is_whole = False
                 break
-            polled = reader.poll(0.2, 1_000)
-            records += [record for record in polled if record.offset < ranges[record.partition].end]
-            room -= sum(len(record.value or b"") for record in polled)
+            records.append(record)
+            room -= len(record.value or b"")
     return Sample(topic, sorted(records, key=lambda record: record.timestamp), is_whole)

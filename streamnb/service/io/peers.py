@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import closing
 
 from streamnb.durations import milliseconds
 from streamnb.service.context import WorkerContext
@@ -56,18 +55,24 @@ class Peers:
             self._has_compared = True
             self.close()
             for member in transport.members(settings.name):
-                self._warn_of_differences(member.host, self._found.get(member.member_id))
+                if flags := differing_flags(self._settings, self._found.get(member.member_id, {})):
+                    log.warning(
+                        "the worker at %s has other values for %s; "
+                        "give every worker of a name the same",
+                        member.host,
+                        flags,
+                    )
 
     def close(self) -> None:
-        if self._reader:
-            with closing(self._reader):
-                self._reader = None
+        reader, self._reader = self._reader, None
+        if reader:
+            reader.close()
 
-    def _warn_of_differences(self, host: str, theirs: Mapping[str, str] | None) -> None:
-        ours = self._settings.items()
-        if names := [name for name, digest in ours if (theirs or {}).get(name, digest) != digest]:
-            log.warning(
-                "the worker at %s has other values for %s; give every worker of a name the same",
-                host.lstrip("/"),
-                ", ".join(f"--{name.replace('_', '-')}" for name in names),
-            )
+
+def differing_flags(ours: Mapping[str, str], *others: Mapping[str, str]) -> str:
+    """The flags for which another worker has announced another digest, as a list to print."""
+    return ", ".join(
+        f"--{name.replace('_', '-')}"
+        for name, digest in ours.items()
+        if any(theirs.get(name, digest) != digest for theirs in others)
+    )

@@ -18,10 +18,17 @@ class HeldBackError(TransientError):
 def read_stored(
     transport: Transport, topic: str, start: int | None = None
 ) -> Generator[Record, None, None]:
-    """The batches of the lessons or seen topic, as far as no open transaction hides them."""
-    records = read_to_end(transport, topic, None if start is None else {0: start})
-    with suppress(HeldBackError), closing(records):
+    """The visible batches of the lessons or seen topic, in today's format."""
+    with closing(read_visible(transport, topic, None if start is None else {0: start})) as records:
         yield from readable(records)
+
+
+def read_visible(
+    transport: Transport, topic: str, starts: Mapping[int, int] | None = None
+) -> Generator[Record, None, None]:
+    """As `read_to_end`, but it ends quietly where an open transaction hides the rest."""
+    with suppress(HeldBackError):
+        yield from read_to_end(transport, topic, starts)
 
 
 def read_to_end(

@@ -2,10 +2,10 @@
 
 import logging
 import time
-from contextlib import suppress
 
 from streamnb.service.io import positions
-from streamnb.service.io.reading import HeldBackError, read_to_end
+from streamnb.service.io.peers import differing_flags
+from streamnb.service.io.reading import read_visible
 from streamnb.service.settings import Settings
 from streamnb.service.settings.http import READ_AS_WORKERS_DO
 from streamnb.transport.base import NotAllowedError, Transport
@@ -42,21 +42,14 @@ class Agreement:
         members = {member.member_id for member in self._transport.members(settings.name)}
         if not members:
             return
-        with suppress(HeldBackError):
-            for record in read_to_end(self._transport, settings.topics.positions):
-                if (found := positions.read_announcement(record)) and found.member_id in members:
-                    workers[found.member_id] = found.settings
+        for record in read_visible(self._transport, settings.topics.positions):
+            if (found := positions.read_announcement(record)) and found.member_id in members:
+                workers[found.member_id] = found.settings
         self._tries_left = 0 if workers else self._tries_left - 1
         ours = {
             name: digest for name, digest in settings.shared_digests.items() if name in _COMPARED
         }
-        flags = [
-            f"--{name.replace('_', '-')}"
-            for name, digest in ours.items()
-            if any(theirs.get(name, digest) != digest for theirs in workers.values())
-        ]
-        if flags:
+        if flags := differing_flags(ours, *workers.values()):
             log.warning(
-                "the workers have other values for %s; give `streamnb serve` the same",
-                ", ".join(flags),
+                "the workers have other values for %s; give `streamnb serve` the same", flags
             )
