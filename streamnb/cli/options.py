@@ -112,7 +112,7 @@ def _group(name: str) -> str:
     return str(SETTINGS[name].metadata["group"])
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -126,7 +126,7 @@ def shown_default(setting: Field[Any]) -> str:
 
 
 def _option(setting: Field[Any], hidden: bool) -> Callable[[Command], Command]:
-    flag = _flag(setting.name)
+    flag = flag_of(setting.name)
     kind = _value_type(setting)
     default = shown_default(setting)
     return click.option(
@@ -166,7 +166,7 @@ def _warn_if_given(name: str) -> None:
     # Only as a flag: variables and the TOML file are shared by all commands.
     context = click.get_current_context()
     if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-        click.echo(f"Warning: `{context.command_path}` has no use for {_flag(name)}", err=True)
+        click.echo(f"Warning: `{context.command_path}` has no use for {flag_of(name)}", err=True)
 
 
 def _warn_of_misspelt_variables() -> None:

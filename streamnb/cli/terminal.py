@@ -69,8 +69,8 @@ def _writing() -> Iterator[None]:
         ) from None
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun if number == 1 else noun + 's'}"
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -97,10 +97,10 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress(task: str) -> Iterator[Callable[[float, float | None], None]]:
-    """Yields `show(done, total)`. The bar is on standard error, and only if that is a terminal."""
+def progress(task: str) -> Iterator[Callable[..., None]]:
+    """Yields `show(done, total=1)`. The bar is on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield lambda done, total=1: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
@@ -115,4 +115,4 @@ def progress(task: str) -> Iterator[Callable[[float, float | None], None]]:
         redirect_stdout=False,
     ) as bar:
         handle = bar.add_task(task, total=None)
-        yield lambda done, total: bar.update(handle, completed=done, total=total)
+        yield lambda done, total=1: bar.update(handle, completed=done, total=total)

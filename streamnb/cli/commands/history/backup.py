@@ -27,7 +27,5 @@ def command(settings: Settings, file: Path) -> None:
         raise click.UsageError("A backup is checked after it is written, so give a file's name.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     with connected(settings) as transport, progress("Backing up") as show:
-        contents = back_up(
-            settings, History(settings, transport), file, lambda share: show(share, 1)
-        )
+        contents = back_up(settings, History(settings, transport), file, show)
     say(f"Backed up {count(contents.lessons, 'lesson')} of {settings.name} to {file}.")

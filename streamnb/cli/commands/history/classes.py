@@ -81,7 +81,7 @@ def command(
             say(f"Would {news.planned}. Nothing was changed.")
             return
         with progress("Relearning") as show:
-            spec = relearn(settings, transport, request, lambda share: show(share, 1))
+            spec = relearn(settings, transport, request, show)
     say(f"{news.done}. The model version is {spec.version}.")
 
 

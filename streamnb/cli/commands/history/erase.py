@@ -105,7 +105,7 @@ def command(
         # Even with no match there may be work: an id's message may be on the way, a former
         # learner's disk may hold older messages, or an earlier erasure may have been cut short.
         with progress("Erasing") as show:
-            spec = erase(settings, transport, erasure, lambda share: show(share, 1))
+            spec = erase(settings, transport, erasure, show)
     say(f"Erased {found}. The model version is {spec.version}.")
     say("The text may remain in:")
     for place in _OUT_OF_REACH:

@@ -44,7 +44,7 @@ def command(settings: Settings, dry_run: bool) -> None:
                 say("Nothing was changed.")
                 return
         with progress("Relearning") as show:
-            spec = relearn(settings, transport, request, lambda share: show(share, 1))
+            spec = relearn(settings, transport, request, show)
     if request.encoder and not spec.encoder:
         raise StreamnbError(
             f"the learner could not add the encoder {request.encoder.name}; its log says why"

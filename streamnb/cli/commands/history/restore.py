@@ -47,7 +47,7 @@ def command(settings: Settings, file: Path, replace: bool, dry_run: bool) -> Non
                 _replace(settings, transport, backup, contents, dry_run)
                 return
             with progress("Restoring") as show:
-                restore(settings, transport, backup, contents, lambda share: show(share, 1))
+                restore(settings, transport, backup, contents, show)
     say(f"Restored {_describe(settings, backup, contents)}.")
     say(f"Start its workers with `streamnb run --name {settings.name}`.")
     say("Add --start-from latest if its topics hold records that were already handled.")
@@ -71,12 +71,10 @@ def _replace(
     moment = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     path = Path(f"{settings.name}-replaced-{moment}-{history.sequence}.snb").absolute()
     with progress("Backing up") as show:
-        back_up(settings, history, path, lambda share: show(share, 1))
+        back_up(settings, history, path, show)
     say(f"Backed up what {settings.name} has now, with the {lost} that will go, to {path}")
     with progress("Restoring") as show:
-        spec = replace_history(
-            settings, transport, history, backup, contents, lambda share: show(share, 1)
-        )
+        spec = replace_history(settings, transport, history, backup, contents, show)
     say(f"Restored {what}. The model version is {spec.version}.")
 
 

@@ -92,7 +92,7 @@ def command(
             say(f"Would {'bring back' if undo else 'retract'} {which}. Nothing was changed.")
             return
         with progress("Relearning") as show:
-            spec = relearn(settings, transport, request, lambda share: show(share, 1))
+            spec = relearn(settings, transport, request, show)
     done = "Brought back" if undo else "Retracted"
     say(f"{done} {which}. The model version is {spec.version}.")
 

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from streamnb.cli.files.layout import OPTIONS, STANDARD_INPUT
 from streamnb.cli.files.source import Source, with_source
-from streamnb.cli.options import with_settings
+from streamnb.cli.options import flag_of, with_settings
 from streamnb.cli.terminal import UTF8_TEXT, progress, say, say_json, say_table, warn
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.examples import Example
@@ -70,7 +70,7 @@ def command(
         raise click.UsageError("Write each --feature as NAME=VALUE.")
     for name in _FOR_FILES:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            warn(f"--{name.replace('_', '-')} does nothing without a file")
+            warn(f"{flag_of(name)} does nothing without a file")
     example = _example(settings, _piped() if text == STANDARD_INPUT else text or "", features)
     explaining = dataclasses.replace(settings, explain=settings.explain or _USUAL_EVIDENCE)
     (say_json if as_json else _explain)(_SavedModel(explaining, saved).predict(example))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from streamnb.cli.logs import start_logging
-from streamnb.cli.options import with_settings
+from streamnb.cli.options import flag_of, with_settings
 from streamnb.service.settings import Settings
 from streamnb.service.settings.http import READ_AS_WORKERS_DO
 
@@ -17,11 +17,7 @@ from streamnb.service.settings.http import READ_AS_WORKERS_DO
 _USED = (*READ_AS_WORKERS_DO, "source_field", "quality_window", "log_level")
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-@click.command(epilog=f"Also, as for `run`: {', '.join(map(_flag, _USED))}.")
+@click.command(epilog=f"Also, as for `run`: {', '.join(map(flag_of, _USED))}.")
 @with_settings("name", "http", "predictions", "meaning", "kafka", hidden=_USED)
 def command(settings: Settings) -> None:
     """Serve the labelling page and the HTTP API, beside a running service.
