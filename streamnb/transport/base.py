@@ -76,7 +76,6 @@ class RefusedError(StreamnbError):
 
 class Member(NamedTuple):
     member_id: str  # given by the broker, and different each time that a process joins
-    instance_id: str | None  # None for a consumer that is not a static member
     host: str
 
 

@@ -98,7 +98,7 @@ class MemoryTransport:
         return _Reader(self.changed, topic, self.partitions(topic))
 
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> base.Membership:
-        self._members[group] = [base.Member(instance_id, instance_id, "127.0.0.1")]
+        self._members[group] = [base.Member(instance_id, "127.0.0.1")]
         every = frozenset(range(len(self.partitions(topic))))
         return _OnlyMember(base.Assignment(every, new_assignment_epoch(), group, instance_id))
 

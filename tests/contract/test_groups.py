@@ -123,7 +123,7 @@ def test_members_are_listed_under_the_ids_that_they_know_even_in_mid_rebalance(r
     topic = rig.topic(partitions=2)
     first = rig.join(topic, "a-1", sticky=sticky)
     (alone,) = settle([first], 2)
-    assert rig.transport.members(rig.name) == [Member(alone.member_id, "a-1", "127.0.0.1")]
+    assert rig.transport.members(rig.name) == [Member(alone.member_id, "127.0.0.1")]
 
     # The first member is not polled, so the rebalance that the second one starts cannot end.
     second = rig.join(topic, "b", sticky=sticky)
@@ -131,10 +131,7 @@ def test_members_are_listed_under_the_ids_that_they_know_even_in_mid_rebalance(r
     during = rig.transport.members(rig.name)
     a, b = settle([first, second], 2)
 
-    assert {each.instance_id: each.member_id for each in during} == {
-        "a-1": a.member_id,
-        "b": b.member_id,
-    }
+    assert {each.member_id for each in during} == {a.member_id, b.member_id}
 
 
 def test_a_member_that_restarts_has_another_member_id(rig):

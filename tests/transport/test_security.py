@@ -186,7 +186,7 @@ def test_each_missing_acl_of_a_transaction_is_named_until_it_works(guest, name):
     rig.writer().commit(records, rig.offsets(source, {0: 1}))
     assert values(rig.read_all(out)) == [b"x"]
     assert rig.committed(source) == {0: 1}
-    assert [member.instance_id for member in rig.transport.members(name)] == ["a"]
+    assert len(rig.transport.members(name)) == 1
 
 
 def test_a_check_names_each_missing_right_until_the_cluster_is_fit(guest, name):

@@ -4,7 +4,6 @@ Those (`list_consumer_group_offsets`, `describe_consumer_groups`) fail an assert
 which aborts the process, if the coordinator goes away while they wait for it.
 """
 
-import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
@@ -22,7 +21,6 @@ from streamnb.transport.deadlines import close_promptly
 
 _ANSWER_SECONDS = 1.0
 _ABOUT_THE_TOPIC = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
-_UUID_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
 
 class GroupOffsetsReader:
@@ -79,12 +77,7 @@ def listed_members(admin: AdminClient, group: str) -> list[Member]:
     for found in groups:
         if found.error:
             raise translate(action, found.error)
-        for member in found.members:
-            # This answer has no instance ids. But a broker makes a member id by adding a UUID to
-            # the instance id, or to the client id if there is none.
-            stem = _UUID_SUFFIX.sub("", member.id)
-            instance_id = None if stem == member.client_id else stem
-            members.append(Member(member.id, instance_id, member.client_host.lstrip("/")))
+        members += [Member(each.id, each.client_host.lstrip("/")) for each in found.members]
     return members
 
 

@@ -106,7 +106,7 @@ class SimulatedTransport:
         with self.state.current():
             found = self.state.groups.get(group)
             members = found.members.values() if found else ()
-            return [Member(each.member_id, each.instance_id, "127.0.0.1") for each in members]
+            return [Member(each.member_id, "127.0.0.1") for each in members]
 
     def unowned(self, group: str, topic: str) -> set[int]:
         with self.state.current():

@@ -68,7 +68,7 @@ class Admin(KafkaAdminClient):  # type: ignore[misc]
 
     def members(self, group: str) -> list[Member]:
         return [
-            Member(member.member_id, member.group_instance_id, member.client_host.lstrip("/"))
+            Member(member.member_id, member.client_host.lstrip("/"))
             for member in self._describe_group(group).members
         ]
 
