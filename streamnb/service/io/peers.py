@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 
-from streamnb.durations import milliseconds
 from streamnb.service.context import WorkerContext
 from streamnb.service.io import positions
 from streamnb.service.io.feeds import RECORDS_A_POLL
@@ -19,7 +18,6 @@ class Peers:
     def __init__(self, context: WorkerContext) -> None:
         self._context = context
         self._settings = context.settings.shared_digests
-        self._window = milliseconds(context.settings.feedback_window)
         self._announced: positions.Announcement | None = None
         self._has_compared = False
         self._reader: Reader | None = None
@@ -29,7 +27,7 @@ class Peers:
     def announce(self, member_id: str, spec: int) -> list[Outgoing]:
         """The record to commit, if there is anything new to say."""
         announcement = positions.Announcement(
-            positions.FORMAT_VERSION, member_id, self._settings, spec, self._window
+            positions.FORMAT_VERSION, member_id, self._settings, spec
         )
         if announcement == self._announced:
             return []

@@ -41,7 +41,6 @@ class Announcement(_Versioned, tag="worker"):
     member_id: str
     settings: dict[str, str]  # a digest of each setting on which workers must agree
     spec: int  # the sequence number of the spec that it serves
-    feedback_window_ms: int = 0  # by which `erase` tells how long the seen topic keeps a text
 
 
 Note = Position | Start | Progress | Announcement
