@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from streamnb.engine.output import SizeLimits
 from streamnb.engine.pipeline import Codecs
+from streamnb.service.clock import Clock
+from streamnb.service.pace import Pace
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpointer import Checkpointer
 from streamnb.service.state.directory import StateDirectory
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.snapshots import SnapshotTopic
-from streamnb.service.timing import Clock, Pace
 from streamnb.transport.base import Transport
 
 

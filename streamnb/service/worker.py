@@ -9,12 +9,14 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from streamnb.engine.output import Output
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import StreamnbError, TransientError
+from streamnb.service.clock import Clock
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.codecs import open_codecs
 from streamnb.service.io.groups import Groups
 from streamnb.service.io.topics import check_topics, prepare_topics
 from streamnb.service.observe.monitor import Monitor
 from streamnb.service.observe.other_writers import OtherWriters
+from streamnb.service.pace import Pace
 from streamnb.service.session import Session
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpointer import Checkpointer
@@ -22,11 +24,13 @@ from streamnb.service.state.compiling import compile_model
 from streamnb.service.state.directory import StateDirectory
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.snapshots import SnapshotTopic
-from streamnb.service.timing import Clock, Every, Pace, Strikes
+from streamnb.service.timers import Every, FailureLimit
 from streamnb.storage.database import DamagedError, delete_database
 from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
 
-_FIRST_PAUSE, _LONGEST_PAUSE, _CALM = 0.1, 3.0, 10.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+# A failure this soon after the last one doubles the pause.
+_REPEAT_WITHIN_SECONDS = 10.0
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 log = logging.getLogger(__name__)
@@ -68,7 +72,7 @@ class Worker:
         self._topics_timer = Every(60.0)
         self._topics_timer.due(clock())
         self._pause, self._failed_at = 0.0, float("-inf")
-        self._fencings, self._damages = Strikes(3, 120.0), Strikes(3, 120.0)
+        self._fencings, self._damages = FailureLimit(3, 120.0), FailureLimit(3, 120.0)
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop` is set, and then take a last checkpoint."""
@@ -135,7 +139,7 @@ class Worker:
 
         If it keeps happening, another process really has this worker's identity.
         """
-        if self._fencings.is_last(self._context.clock()):
+        if self._fencings.add_failure(self._context.clock()):
             raise error
         log.warning("a group has replaced this worker's membership; joining again")
         self._leave_groups()
@@ -147,7 +151,7 @@ class Worker:
         is_damaged = code in _DAMAGED or isinstance(error, DamagedError)
         if not is_damaged and not isinstance(error, sqlite3.OperationalError):
             raise error
-        if is_damaged and self._damages.is_last(self._context.clock()):
+        if is_damaged and self._damages.add_failure(self._context.clock()):
             raise StreamnbError(
                 f"the indexes in {directory.path} fail each time that they are rebuilt ({error}); "
                 "check the disk, or choose another --state-dir"
@@ -170,7 +174,7 @@ class Worker:
         self._end_session()
         now = self._context.clock()
         self._monitor.note_recovery(self._context.clock.wall())
-        is_repeat = now - self._failed_at < _CALM
+        is_repeat = now - self._failed_at < _REPEAT_WITHIN_SECONDS
         self._pause = min(2 * self._pause, _LONGEST_PAUSE) if is_repeat else _FIRST_PAUSE
         self._failed_at = now
         if self._groups:

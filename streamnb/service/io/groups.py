@@ -4,7 +4,7 @@ import logging
 from contextlib import ExitStack, closing
 
 from streamnb.service.context import WorkerContext
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import Assignment
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from streamnb.engine.output import Output
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.offsets import Input
 from streamnb.service.io.positions import position_records
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import Assignment, GroupOffsets
 from streamnb.wire import Outgoing
 

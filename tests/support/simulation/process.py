@@ -7,9 +7,9 @@ from concurrent.futures import Executor, Future
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamnb.service.clock import Clock
 from streamnb.service.observe.monitor import Monitor
 from streamnb.service.state.directory import StateDirectory
-from streamnb.service.timing import Clock
 from streamnb.service.worker import Worker
 
 SESSION_TIMEOUT = 3.0
