@@ -77,10 +77,10 @@ class ThresholdFinder:
         self._predictions_left: float = 0
         self._due_at_changes = self._due_at_errors = 0.0
 
-    def see(self, *served: Served) -> bool:
-        """For messages that came with no label. True if a search is due."""
-        self.traffic.extend(served)
-        self._predictions_left -= len(served)
+    def see(self, served: Served) -> bool:
+        """For a message that came with no label. True if a search is due."""
+        self.traffic.append(served)
+        self._predictions_left -= 1
         return self._predictions_left <= 0
 
     @property
@@ -131,7 +131,7 @@ def _evidence(board: Scoreboard, served: Sequence[Served]) -> tuple[Labelled, Pr
     labels = labels[~labels.guess & ~labels.unfamiliar]
     traffic = traffic[~traffic.guess & ~traffic.unfamiliar]
     variance = np.full(len(traffic), traffic.confidence.var() + 1e-9 if len(traffic) else 1.0)
-    steady = since_last_change(traffic.confidence, variance)
+    steady = since_last_change(traffic.confidence, np.ones(len(traffic)), variance)
     return labels[sampling.usable(labels, traffic)], traffic[steady]
 
 
