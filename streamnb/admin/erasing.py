@@ -14,7 +14,7 @@ from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.state.matching import Matcher
 from streamnb.errors import StreamnbError
 from streamnb.migrations.records import readable
-from streamnb.service.io.reading import HeldBackError, read_stored, read_to_end
+from streamnb.service.io.reading import HeldBackError, read_stored, read_to_end, read_visible
 from streamnb.service.settings import Settings
 from streamnb.service.state.snapshots import chunk_key
 from streamnb.transport.base import OffsetGoneError, Transport
@@ -122,10 +122,7 @@ def _trim_older_snapshots(topic: str, transport: Transport, spec: ModelSpec) -> 
     if transport.describe(topic) is None:
         return
     before = transport.offset_ranges(topic)[0].start
-    with (
-        suppress(HeldBackError, OffsetGoneError),
-        closing(read_to_end(transport, topic)) as records,
-    ):
+    with suppress(OffsetGoneError), closing(read_visible(transport, topic)) as records:
         for record in records:
             if (key := chunk_key(record)) and key.spec >= spec.sequence:
                 break

@@ -6,7 +6,7 @@ A request is kept in Kafka. If no learner answers, it is still carried out when 
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import islice
 
 from msgspec.structs import replace
@@ -18,7 +18,6 @@ from streamnb.engine.log.spec import ModelSpec
 from streamnb.errors import StreamnbError
 from streamnb.migrations.records import readable
 from streamnb.service.io.positions import Announcement, Progress, read_announcement, read_entry
-from streamnb.service.io.reading import HeldBackError, read_to_end
 from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.wire import Record
@@ -72,16 +71,6 @@ def relearn(
             time.sleep(_PAUSE)
     _check_choices(spec, request)
     return spec
-
-
-def announcements(settings: Settings, transport: Transport) -> dict[str, Announcement]:
-    """By member id. Most are of processes that have since ended."""
-    found = {}
-    with suppress(HeldBackError):
-        for each in map(read_announcement, read_to_end(transport, settings.topics.positions)):
-            if each:
-                found[each.member_id] = each
-    return found
 
 
 class Patience:
@@ -164,7 +153,7 @@ def _late_workers(
     settings: Settings, transport: Transport, served: dict[str, int], spec: ModelSpec
 ) -> list[str]:
     members = transport.members(settings.name)
-    return [m.host.lstrip("/") for m in members if served.get(m.member_id, -1) < spec.sequence]
+    return [m.host for m in members if served.get(m.member_id, -1) < spec.sequence]
 
 
 def _check_choices(spec: ModelSpec, request: Request) -> None:

@@ -13,7 +13,7 @@ from streamnb.engine.log.lessons import Label, Outcome
 from streamnb.engine.log.seen import ForwardedLabel
 from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.records.examples import Example
-from streamnb.service.io.reading import HeldBackError, read_stored, read_to_end
+from streamnb.service.io.reading import read_stored, read_visible
 from streamnb.service.io.topics import prepare_input
 from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
@@ -132,11 +132,10 @@ def _forwarded(row: TrainingRow, now: int) -> ForwardedLabel:
 
 def _refusals(transport: Transport, topic: str, starts: dict[int, int]) -> Counter[str]:
     reasons: Counter[str] = Counter()
-    with suppress(HeldBackError):
-        for record in read_to_end(transport, topic, starts):
-            headers = dict(record.headers or ())
-            if headers.get("streamnb.topic") == b"train":
-                reasons[(headers["streamnb.reason"] or b"").decode()] += 1
+    for record in read_visible(transport, topic, starts):
+        headers = dict(record.headers or ())
+        if headers.get("streamnb.topic") == b"train":
+            reasons[(headers["streamnb.reason"] or b"").decode()] += 1
     return reasons
 
 

@@ -64,7 +64,7 @@ class _Repeatable(click.types.StringParamType):
 
 
 def with_settings(
-    *groups: str, hidden: tuple[str, ...] = (), without: tuple[str, ...] = (), unused: object = None
+    *groups: str, hidden: tuple[str, ...] = (), without: tuple[str, ...] = ()
 ) -> Callable[[Command], Command]:
     """Add the flags of these groups, and pass the command a `settings` argument.
 

@@ -30,7 +30,7 @@ from streamnb.service.io.peers import Peers
 from streamnb.service.leader.role import LearnerRole
 from streamnb.service.leader.term import Term, TermState
 from streamnb.service.state.follower import Follower
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import Assignment, NotAllowedError
 from streamnb.wire import Record
 

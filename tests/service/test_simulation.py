@@ -13,7 +13,7 @@ import pytest
 
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.state.ledger import Ledger
-from streamnb.transport.memory.producers import MemoryWriter
+from tests.support.simulated_kafka.producers import SimulatedWriter
 from tests.support.simulation import checks
 from tests.support.simulation.storm import ALL_STEPS, BLOWS, LOSSES, Scenario, Storm
 
@@ -76,13 +76,13 @@ def test_a_seed_repeats_exactly(play, storm_of):
 
 
 def test_offsets_committed_apart_from_their_records_are_caught(play, monkeypatch):
-    commit = MemoryWriter.commit
+    commit = SimulatedWriter.commit
 
     def at_least_once(writer, records, offsets):
         commit(writer, {t: some for t, some in records.items() if "predictions" in t}, [])
         commit(writer, {t: some for t, some in records.items() if "predictions" not in t}, offsets)
 
-    monkeypatch.setattr(MemoryWriter, "commit", at_least_once)
+    monkeypatch.setattr(SimulatedWriter, "commit", at_least_once)
     with pytest.raises(AssertionError, match=r"missing \{\}, extra \{.+\}"):
         checks.one_prediction_for_each_message(play(scenario_of(0), 0))
 

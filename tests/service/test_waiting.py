@@ -1,6 +1,6 @@
 """A worker that cannot get on says so."""
 
-from streamnb.transport.memory.transport import MemoryTransport
+from tests.support.simulated_kafka.transport import SimulatedTransport
 
 
 def test_a_transaction_that_never_ends_is_named(world, monkeypatch, caplog):
@@ -8,7 +8,7 @@ def test_a_transaction_that_never_ends_is_named(world, monkeypatch, caplog):
     assert "find-hanging" not in caplog.text
     worker = world.learner
     worker.kill()
-    monkeypatch.setattr(MemoryTransport, "committed", lambda *arguments: None)
+    monkeypatch.setattr(SimulatedTransport, "committed", lambda *arguments: None)
 
     worker.start()
     world.run(130)

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from streamnb.service import session
+from streamnb.service.clock import Clock
 from streamnb.service.io import feeds
-from streamnb.service.timing import Clock
 
 DAY = 86_400
 YEAR_2100 = 4_102_444_800

@@ -7,7 +7,7 @@ import pytest
 from streamnb.broker.ports import free_port
 from streamnb.service import server as worker
 from streamnb.service.settings import Settings
-from streamnb.transport.memory import MemoryCluster
+from streamnb.transport.memory import MemoryTransport
 from streamnb.web import server
 from tests.support.site import Api
 from tests.support.waiting import until
@@ -16,14 +16,14 @@ from tests.support.waiting import until
 @pytest.fixture
 def in_memory(tmp_path):
     """A function that starts a worker and the API in this process, with these settings."""
-    cluster, stop, running = MemoryCluster(), threading.Event(), []
+    transport, stop, running = MemoryTransport(), threading.Event(), []
 
     def start(*, with_worker=True, **given):
         settings = Settings(
             state_dir=tmp_path, http_port=free_port(), **{"metrics_port": 0} | given
         )
         for serve in (worker.serve, server.serve)[not with_worker :]:
-            running.append(threads.submit(serve, settings, stop, cluster.connect()))
+            running.append(threads.submit(serve, settings, stop, transport))
         api = Api(f"http://127.0.0.1:{settings.http_port}", settings.http_token)
         clients.enter_context(closing(api.http))
 

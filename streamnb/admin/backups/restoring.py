@@ -96,7 +96,7 @@ def _require_no_workers(settings: Settings, transport: Transport, patience: floa
     while members := transport.members(settings.learner_group):
         if time.monotonic() >= give_up:
             raise StreamnbError(
-                f"a worker of {settings.name} is running at {members[0].host.lstrip('/')}; stop"
+                f"a worker of {settings.name} is running at {members[0].host}; stop"
                 " it, restore, and then start it again"
             )
         time.sleep(0.2)

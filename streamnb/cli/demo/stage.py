@@ -7,7 +7,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -145,20 +145,20 @@ def _on_kafka(settings: Settings, broker: Broker, folder: Path) -> Iterator[Stag
 @contextmanager
 def _in_memory(settings: Settings) -> Iterator[Stage]:
     from streamnb.service import server as worker
-    from streamnb.transport.memory import MemoryCluster
+    from streamnb.transport.memory import MemoryTransport
     from streamnb.web import server as page
 
-    cluster, stop, started = MemoryCluster(), threading.Event(), list[Future[None]]()
+    transport, stop, started = MemoryTransport(), threading.Event(), list[Future[None]]()
 
     def start(name: str) -> None:
         serve = worker.serve if name == "run" else page.serve
-        started.append(threads.submit(serve, settings, stop, cluster.connect()))
+        started.append(threads.submit(serve, settings, stop, transport))
 
     def check() -> None:
         for ended in filter(Future.done, started):
             ended.result()
 
-    with ThreadPoolExecutor(2) as threads, closing(cluster.connect()) as transport:
+    with ThreadPoolExecutor(2) as threads:
         try:
             yield Stage(settings, transport, start, check)
         finally:

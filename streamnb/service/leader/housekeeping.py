@@ -11,7 +11,7 @@ from streamnb.service.context import WorkerContext
 from streamnb.service.io.feeds import Feed
 from streamnb.service.io.offsets import Offsets
 from streamnb.service.leader.watermark import Watermark
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import NotAllowedError
 
 # Messages are kept this much past the window, for feedback that is written out of order.

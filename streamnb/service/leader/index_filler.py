@@ -6,7 +6,7 @@ from streamnb.engine.log.seen import PendingLabel, Request, Seen, Settled
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.feeds import Feed
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.wire import Record
 
 _BYTES_A_STEP = 4 * 1024 * 1024

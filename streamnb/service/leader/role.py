@@ -19,7 +19,7 @@ from streamnb.service.leader.housekeeping import Housekeeping
 from streamnb.service.leader.rewriting.base import Rewrite
 from streamnb.service.leader.rewriting.generation import LogRewrite
 from streamnb.service.leader.rewriting.seen import SeenRewrite
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.wire import Outgoing, Record
 
 _SEEN_BYTES_A_STEP = 1024 * 1024

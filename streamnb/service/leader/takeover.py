@@ -15,7 +15,7 @@ from streamnb.service.io.offsets import Offsets, inputs_of
 from streamnb.service.io.positions import progress_record
 from streamnb.service.leader.index_filler import IndexFiller
 from streamnb.service.state.follower import Follower
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.wire import Outgoing
 
 

@@ -16,7 +16,7 @@ from streamnb.service.observe.status import ModelStatus, Status
 from streamnb.service.session import Session
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpointer import Checkpointer
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 
 _DRIFT_NEWS = {
     "errors": "errors have risen",

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamnb.engine.state.model_state import ModelState
+from streamnb.service.clock import Clock
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpoint_files import Checkpoint, Header, write_checkpoint
-from streamnb.service.timing import Clock
 
 # A small model is saved soon after it changes, so that `predict` and `inspect` are fresh.
 _SOONEST = 0.5

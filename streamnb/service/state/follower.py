@@ -22,7 +22,7 @@ from streamnb.service.state.checkpoint_files import (
     read_replay_checkpoint,
 )
 from streamnb.service.state.replica import Phase, Replica
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.wire import Record
 
 # More than the learner writes in a step, so that a busy worker does not fall behind it.

@@ -18,10 +18,10 @@ from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.replay import apply_record
 from streamnb.errors import StreamnbError
+from streamnb.service.clock import Clock
 from streamnb.service.io.feeds import Feed
 from streamnb.service.settings import Settings
 from streamnb.service.state.snapshots import SnapshotReader
-from streamnb.service.timing import Clock
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.wire import Record
 

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import zstandard
 
+from streamnb.service.clock import Clock
 from streamnb.service.io.topic_specs import SNAPSHOT_CHUNK_BYTES
 from streamnb.service.io.topics import prepare_snapshots
 from streamnb.service.settings import Settings
 from streamnb.service.state.checkpoint_files import Checkpoint, parse_checkpoint
 from streamnb.service.state.checkpointer import Saved
-from streamnb.service.timing import Clock, Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import NotAllowedError, OffsetGoneError, Reader, Transport
 from streamnb.wire import Outgoing, Record
 

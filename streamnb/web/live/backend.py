@@ -12,8 +12,8 @@ from streamnb.durations import milliseconds
 from streamnb.engine.log.seen import Entry
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import TransientError
+from streamnb.service.clock import Clock
 from streamnb.service.settings import Settings
-from streamnb.service.timing import Clock
 from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError, kafka_unavailable
 from streamnb.web.live.agreement import Agreement

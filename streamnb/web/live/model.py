@@ -13,11 +13,12 @@ from streamnb.engine.join.learner import Encode
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.replay import replayed
 from streamnb.errors import StreamnbError
+from streamnb.service.clock import Clock
 from streamnb.service.settings import Settings
 from streamnb.service.state.compiling import compile_model
 from streamnb.service.state.encoders import Encoders
 from streamnb.service.state.replica import Phase, Replica
-from streamnb.service.timing import Clock, Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError
 

@@ -12,9 +12,10 @@ from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.seen import ForwardedLabel, Seen
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.migrations.records import readable
-from streamnb.service.io.reading import HeldBackError, read_to_end
+from streamnb.service.clock import Clock
+from streamnb.service.io.reading import read_visible
 from streamnb.service.settings import Settings
-from streamnb.service.timing import Clock, Every
+from streamnb.service.timers import Every
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.web.review.queue import ReviewQueue
 from streamnb.wire import Record
@@ -71,8 +72,8 @@ class Tail:
         """About this many bytes before the end, judging by the last records."""
         first, end = self._transport.offset_ranges(topic)[0]
         sampled = 1
-        with suppress(HeldBackError, OffsetGoneError):
-            for record in read_to_end(
+        with suppress(OffsetGoneError):
+            for record in read_visible(
                 self._transport, topic, {0: max(first, end - _SAMPLED_OFFSETS)}
             ):
                 sampled += batches.unpacked_size(record)

@@ -24,7 +24,7 @@ from streamnb.engine.state.specs import next_specs
 from streamnb.errors import StreamnbError
 from streamnb.service.io.positions import progress_record
 from streamnb.service.leader.rewriting.base import Rewrite, Steps
-from streamnb.service.timing import Every
+from streamnb.service.timers import Every
 from streamnb.wire import Record
 
 _ENCODINGS_A_STEP = 32
