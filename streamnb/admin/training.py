@@ -1,4 +1,4 @@
-"""`train`: hands labelled rows to the learner, and waits until they are learnt if one is running."""
+"""`train`: hands labelled rows to the learner, and if one is running, waits for it to learn."""
 
 import time
 from collections import Counter

@@ -57,7 +57,9 @@ def test_erase_counts_what_it_leaves_inside_longer_words(start):
     _, run = start()
     shown = run("erase", "--containing", "w1", "--dry-run").out
     assert "Not counting 10 messages" in shown and "Would erase 1 labelled" in shown
-    assert "erase 11 labelled" in run("erase", "--containing", "w1", "--inside-words", "--dry-run").out
+    assert (
+        "erase 11 labelled" in run("erase", "--containing", "w1", "--inside-words", "--dry-run").out
+    )
 
 
 @pytest.mark.parametrize(("typed", "flags"), [("n", []), ("y", []), ("", ["--yes"])])

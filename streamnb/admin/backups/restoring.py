@@ -82,8 +82,8 @@ def _require_empty(settings: Settings, transport: Transport, start: int) -> _Tar
             has_copies = spec and spec.generation and (spec.generation.lessons or spec.erasures)
             if has_copies or key.kind == "lessons":
                 raise StreamnbError(
-                    f"{settings.name} has already learnt; choose another --name, or give --replace to"
-                    " put the backup in place of what it has"
+                    f"{settings.name} has already learnt; choose another --name, or give --replace"
+                    " to put the backup in place of what it has"
                 )
     if spec:
         require_taken_over(settings, spec)

@@ -1,4 +1,4 @@
-"""After an erasure, the learner writes its index back to the seen topic, and deletes what was there.
+"""After an erasure, the learner writes its index back to the seen topic, and deletes the rest.
 
 The index holds all that is still needed of the topic so far: the waiting messages and labels, less
 the erased ones, with no requests and no rows of `train`. Nobody acts on the copies. Only an index
