@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
 
 SNAPSHOT_FORMAT = 3
+MAX_TENANTS = 100_000
 
 # All that `unlearn` needs besides the message. This is a stored format: the message's weight, the
 # log of all the fading before it, and then the weight of its vector if that was counted.
@@ -58,6 +60,7 @@ class NaiveBayes:
         self._log_fade = 0.0
         self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
         self._scorer = Scorer(self._counts)
+        self._tenants: Counter[str] = Counter()  # the examples of each
 
     def predict(self, features: Features, top: int) -> Answer:
         """The answer, with the probabilities of the `top` likeliest classes."""
@@ -86,6 +89,8 @@ class NaiveBayes:
         while weight == NO_ROOM:
             evicted = self._make_room(features)
             weight, vector_weight, share = scorer.learn(self._counts, features.data, place, evicted)
+        if features.tenant is not None:
+            self._tenants[features.tenant] += 1
         scorer.scored, vector = None, features.vector
         # A label of which only a share counts is taken back like one that has faded to that share.
         receipt = _RECEIPT.pack(weight, self._log_fade - math.log(share))
@@ -110,6 +115,8 @@ class NaiveBayes:
         self._scorer.score(self._counts, features, 1)
         self._scorer.scored = None
         steps.unlearn(self._counts, self._scorer.message, place, weight, left)
+        if features.tenant is not None:
+            self._tenants -= Counter([features.tenant])
         if not self._counts.classes[place]["examples"]:
             self._drop_class(label)
 
@@ -160,6 +167,14 @@ class NaiveBayes:
         """False for a new class past `max_classes`."""
         return label in self._places or len(self._places) < self.settings.max_classes
 
+    def accepts_tenant(self, tenant: str) -> bool:
+        """False for a new tenant past MAX_TENANTS. A tenant goes with its last example."""
+        return tenant in self._tenants or len(self._tenants) < MAX_TENANTS
+
+    @property
+    def tenant_count(self) -> int:
+        return len(self._tenants)
+
     @property
     def examples(self) -> dict[str, int]:
         """Each class, and how many messages are now learnt as it."""
@@ -187,6 +202,8 @@ class NaiveBayes:
             "log_fade": self._log_fade,
             "evictions": self.evictions,
         }
+        if self._tenants:
+            meta["tenants"] = dict(self._tenants)
         return meta, columns.to_columns(self._counts) | self._scorer.snapshot(len(self._labels))
 
     @classmethod
@@ -201,6 +218,7 @@ class NaiveBayes:
         model._labels = list(meta["labels"])
         model._places = {label: i for i, label in enumerate(model._labels) if label is not None}
         model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
+        model._tenants.update(meta.get("tenants", {}))
         model._scorer.restore(len(model._labels), arrays)
         return model
 

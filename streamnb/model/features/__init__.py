@@ -15,10 +15,13 @@ class Features(msgspec.Struct, frozen=True, gc=False):
     data: bytes  # the folded attributes and text, laid out as tokens.py describes
     disguised: bool  # whether a word of the text was written so as to evade a filter
     vector: bytes | None  # an embedding, as `vectors.quantise` makes it
+    tenant: str | None = None  # whose message it is
 
 
-def extract(text: str, attributes: Attributes = None, vector: bytes | None = None) -> Features:
+def extract(
+    text: str, attributes: Attributes = None, vector: bytes | None = None, tenant: str | None = None
+) -> Features:
     data, disguised = fold(text)
     if attributes:
         data = b"".join([b"%b\xfe%b\xff" % pair for pair in fold_attributes(attributes)]) + data
-    return Features(data, disguised, vector)
+    return Features(data, disguised, vector, tenant)
