@@ -29,6 +29,8 @@ SETTINGS = {setting.name: setting for setting in fields(Settings)}
 _ALWAYS_ACCEPTED = "state_dir"
 # With any of these, one topic may be both inputs. So they go wherever the topics' names do.
 _WITH_TOPICS = {"envelope", "message_filter", "feedback_filter"}
+# Settings whose values are KEY=VALUE, and which may therefore be a table in the file.
+_TABLES = ("client_option", "describe")
 _DEFAULT_FILE = Path("streamnb.toml")
 
 Command = Callable[..., None]
@@ -58,9 +60,12 @@ class _Choice(click.Choice[str]):
 
 
 class _Repeatable(click.types.StringParamType):
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+
     def split_envvar_value(self, rv: str) -> list[str]:
         # Click splits on spaces, which column names may hold.
-        return [part.strip() for part in rv.split(",")]
+        return [part.strip() for part in rv.strip().split(self._separator)]
 
 
 def with_settings(
@@ -157,7 +162,7 @@ def _value_type(setting: Field[Any]) -> click.ParamType[Any]:
         str: click.STRING,
         timedelta: Duration(),
         Path: click.Path(file_okay=False, path_type=Path),
-        tuple[str, ...]: _Repeatable(),
+        tuple[str, ...]: _Repeatable(setting.metadata.get("separator", ",")),
     }
     return types[kind]
 
@@ -221,8 +226,8 @@ def _pasted_character(text: str, error: str) -> str | None:
 
 def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
     """As text, so that a TOML value meets the same checks as a flag."""
-    if name == "client_option" and isinstance(value, dict):
-        value = list(_client_options(value))
+    if name in _TABLES and isinstance(value, dict):
+        value = list(_pairs(value))
     values = value if isinstance(value, list) else [value]
     repeatable = SETTINGS[name].type == tuple[str, ...]
     if any(isinstance(each, dict | list) for each in values):
@@ -233,10 +238,10 @@ def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
     return texts if repeatable else ",".join(texts)
 
 
-def _client_options(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _pairs(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
     """TOML reads `linger.ms = 5` as a table within a table."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _client_options(value, f"{prefix}{key}.")
+            yield from _pairs(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}={str(value).lower() if isinstance(value, bool) else value}"

@@ -1,5 +1,6 @@
 """The settings that the engine follows. Unlike the model's, each worker has its own."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +25,7 @@ class EngineSettings:
     quality_window: int = 1_000
     trusted_sources: frozenset[str] = frozenset()
     classes: tuple[str, ...] = ()  # none: any label may start a class
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # by class
 
     @cached_property
     def wanted(self) -> Thresholds:

@@ -178,3 +178,20 @@ def test_a_no_break_space_in_the_file_is_named(streamnb):
 def test_other_pasted_characters_are_named(streamnb, line, name, encoding):
     Path("streamnb.toml").write_text(f"warm_up = 5\n{line}", encoding=encoding)
     assert name in streamnb("evaluate", "f.csv").err
+
+
+def test_descriptions_keep_their_commas_from_each_source():
+    wanted = {"billing": "Fees, and a = sign", "lost card": "Stolen"}
+    given = ["billing=Fees, and a = sign", "lost card = Stolen"]
+    for settings in (
+        read("--describe", given[0], "--describe", given[1]),
+        read(STREAMNB_DESCRIBE="\n".join(given) + "\n"),
+        read(toml='[describe]\nbilling = "Fees, and a = sign"\n"lost card" = "Stolen"'),
+    ):
+        assert settings.engine.descriptions == wanted
+
+
+@pytest.mark.parametrize("given", [["billing"], ["=Fees"], ["billing= "], ["a=Fees", "a=Cards"]])
+def test_a_description_needs_a_class_and_one_text(given):
+    with pytest.raises(StreamnbError, match="--describe"):
+        read(*(f"--describe={each}" for each in given))

@@ -11,6 +11,7 @@ def setting(group: str, default: T, help: str, **rules: Any) -> T:
 
     `shown` is what None stands for. `format` is the stored format that the setting needs. `local`
     marks one that may differ between workers, in a group whose other settings must not.
+    `separator` parts a repeatable setting's values in a variable, if they may hold commas.
     """
     metadata = {"group": group, "help": help, **rules}
     return field(default=default, repr=not rules.get("secret"), metadata=metadata)

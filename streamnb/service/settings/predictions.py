@@ -5,6 +5,7 @@ from typing import Any
 
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.records.labels import trimmed
+from streamnb.engine.records.values import MAX_LABEL_CHARACTERS
 from streamnb.engine.settings import EngineSettings
 from streamnb.errors import StreamnbError
 from streamnb.service.settings.base import SettingsGroup, setting
@@ -53,10 +54,17 @@ class PredictionSettings(SettingsGroup):
         min=0,
         max=50,
     )
+    describe: tuple[str, ...] = setting(
+        "predictions",
+        (),
+        "What a class means, as CLASS=TEXT, for the page, the teacher and the encoder. Repeatable.",
+        separator="\n",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _parse_targets(self.target_precision)
+        _parse_descriptions(self.describe)
 
     @property
     def targets(self) -> Thresholds:
@@ -77,6 +85,7 @@ class PredictionSettings(SettingsGroup):
             "targets": self.targets,
             "warm_up": self.warm_up,
             "explain": self.explain,
+            "descriptions": _parse_descriptions(self.describe),
         }
 
 
@@ -99,3 +108,17 @@ def _parse_targets(texts: tuple[str, ...]) -> dict[str, float]:
             whose = f"{label} two targets" if label else "two overall targets"
             raise StreamnbError(f"--target-precision gives {whose}; keep one")
     return targets
+
+
+def _parse_descriptions(texts: tuple[str, ...]) -> dict[str, str]:
+    descriptions: dict[str, str] = {}
+    for text in texts:
+        name, _, meaning = map(trimmed, text.partition("="))
+        if not (name and meaning) or len(name) > MAX_LABEL_CHARACTERS:
+            raise StreamnbError(
+                f"--describe is {text[:80]!r}; give a class and what it means, like"
+                " 'billing=Invoices, charges and refunds'"
+            )
+        if descriptions.setdefault(name, meaning) != meaning:
+            raise StreamnbError(f"--describe gives {name} two descriptions; keep one")
+    return descriptions

@@ -11,7 +11,7 @@ from streamnb.service.settings.http import READ_AS_WORKERS_DO
 from streamnb.transport.base import NotAllowedError, Transport
 
 # The targets and the audit share are not here, because they come from the log.
-_COMPARED = ("top_classes", "min_confidence", "warm_up", "explain", *READ_AS_WORKERS_DO)
+_COMPARED = ("top_classes", "min_confidence", "warm_up", "explain", "describe", *READ_AS_WORKERS_DO)
 _SECONDS_BETWEEN_TRIES, _TRIES = 10.0, 3
 
 log = logging.getLogger(__name__)
