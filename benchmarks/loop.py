@@ -8,8 +8,8 @@ from benchmarks.datasets import Rows
 from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.offline import OfflineService
-from streamnb.engine.predictor import Prediction
-from streamnb.engine.quality.decisions import targets
+from streamnb.engine.predicting.prediction import Prediction
+from streamnb.engine.quality.certainty import targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.records.examples import Example
 from streamnb.model.settings import ModelSettings

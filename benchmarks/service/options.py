@@ -22,7 +22,7 @@ from benchmarks.service.contenders import running
 from benchmarks.service.drain import drain, figures
 from benchmarks.service.throughput import OUR_MESSAGES
 from streamnb.broker.ports import LOOPBACK
-from streamnb.engine.encoding_ahead import THREADS
+from streamnb.engine.predicting.encoding_ahead import THREADS
 from streamnb.model.encoder import MAX_TOKENS
 from streamnb.model.encoder_files import find_files
 

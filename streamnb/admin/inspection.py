@@ -20,7 +20,7 @@ def describe_model(name: str, state: ModelState, time: float, words: int) -> dic
         "priors": model.priors,
         "vocabulary": model.feature_count,
         "evictions": model.evictions,
-        "drift_events": state.drift_events,
+        "drift_events": state.first.scoring.drift_events,
         "telling_words": {
             label: [{"word": word, "probability": probability} for word, probability in pairs]
             for label, pairs in model.telling_words(words).items()

@@ -14,7 +14,7 @@ from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
-from streamnb.engine.predictor import Prediction
+from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.records.examples import Example, check_example
 from streamnb.engine.records.format import RecordFormat

@@ -36,6 +36,7 @@ Observation = tuple[int, str | None, float, float]
 @dataclass
 class Output:
     predictions: list[Outgoing] = field(default_factory=list)
+    decisions: dict[str, list[Outgoing]] = field(default_factory=dict)  # by topic
     dead_letters: list[Outgoing] = field(default_factory=list)
     lessons: list[Lesson] = field(default_factory=list)
     thresholds: list[Thresholds] = field(default_factory=list)
@@ -53,7 +54,7 @@ class Output:
     feedback: Counter[str] = field(default_factory=Counter)  # by outcome
     reasons: Counter[Reason] = field(default_factory=Counter)
     label_delays: list[int] = field(default_factory=list)
-    drift_events: int = 0
+    drift_events: Counter[str] = field(default_factory=Counter)  # by output
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -3,18 +3,17 @@
 Both entry points stop early once the output is full, and return how many records they took.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 
-from streamnb.engine.encoding_ahead import encoding_ahead
+from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.join.refusals import ERASED, refuse
-from streamnb.engine.log.lessons import Label, Served
-from streamnb.engine.log.seen import ForwardedLabel
+from streamnb.engine.log.lessons import Label
+from streamnb.engine.log.seen import ForwardedLabel, Seen
 from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output, SizeLimits
-from streamnb.engine.predictor import Prediction, Predictor
+from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.records.dead_letters import Original, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.settings import EngineSettings
@@ -27,14 +26,16 @@ _Item = Message | Label | Skip | UnusableError | None
 
 class Codecs(NamedTuple):
     decoder: Decoder
-    encode_prediction: Callable[[Prediction], bytes]
+    encode_prediction: EncodePrediction
 
 
 class Pipeline:
     def __init__(
         self, settings: EngineSettings, limits: SizeLimits, codecs: Codecs | None = None
     ) -> None:
-        codecs = codecs or Codecs(Decoder(settings.records), msgspec.json.Encoder().encode)
+        codecs = codecs or Codecs(
+            Decoder(settings.records, decides=bool(settings.decisions_topic)), msgspec.json.encode
+        )
         self._settings, self._limits = settings, limits
         self._decoder = codecs.decoder
         self._odd_lengths: set[int] = set()  # of vectors, that have been warned of
@@ -56,8 +57,8 @@ class Pipeline:
                     break
                 if type(item) is not Message:
                     self._pass_over(records[taken], item, output)
-                elif served := self._predict(item, state, output, vector_of):
-                    self._hand_over(item, served, state, output)
+                elif seen := self._predict(item, state, output, vector_of):
+                    self._hand_over(item, seen, state, output)
                 taken += 1
         return taken
 
@@ -75,12 +76,12 @@ class Pipeline:
                 if output.load >= FULL_LOAD:
                     break
                 if type(item) is Message:
-                    if (served := self._predict(item, state, output, vector_of)) is None:
+                    if (seen := self._predict(item, state, output, vector_of)) is None:
                         pass
-                    elif item.label is None:
-                        join.note(item.as_seen(served), in_topic=False)
+                    elif item.label is None and item.outputs is None:
+                        join.note(seen, item.record)
                     else:
-                        join.offer(item.as_label(served), item.record)
+                        join.offer(item.as_label(seen), item.record)
                 elif type(item) is Label:
                     join.offer(item, records[taken])
                 else:
@@ -89,15 +90,15 @@ class Pipeline:
         return taken
 
     def _hand_over(
-        self, message: Message, served: Served, state: ModelState, output: Output
+        self, message: Message, seen: Seen, state: ModelState, output: Output
     ) -> None:
         is_erased = state.is_erased(message.id)
-        if message.label is None:
+        if message.label is None and message.outputs is None:
             if not is_erased:
-                output.seen.append(message.as_seen(served))
+                output.seen.append(seen)
             return
-        forwarded = ForwardedLabel(message.as_label(served))
-        if is_erased or not state.model.knows(message.label):
+        forwarded = ForwardedLabel(message.as_label(seen))
+        if is_erased or message.outputs or not state.model.knows(message.label or ""):
             forwarded.original = Original.of(message.record, self._limits.stored_original)
         if is_erased and forwarded.original:
             refuse(forwarded.label, forwarded.original, "erased", ERASED, output)
@@ -134,7 +135,7 @@ class Pipeline:
 
     def _predict(
         self, message: Message, state: ModelState, output: Output, encode: Encode | None
-    ) -> Served | None:
+    ) -> Seen | None:
         output.load += len(message.record.value or b"")
         if encode:
             message.vector = encode(message.text)
@@ -161,7 +162,7 @@ def _labelled_and_not(items: list[_Item]) -> tuple[list[str], list[Message]]:
     labelled: list[str] = []
     unlabelled: list[Message] = []
     for item in items:
-        if type(item) is Message and item.label is None:
+        if type(item) is Message and item.label is None and item.outputs is None:
             unlabelled.append(item)
         elif type(item) is Message or type(item) is Label:
             labelled.append(item.id)

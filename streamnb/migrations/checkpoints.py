@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from streamnb.engine.log.lessons import FIRST
+from streamnb.engine.state.outputs import OutputState
 from streamnb.engine.log.spec import ModelSpec, Thresholds
 from streamnb.engine.state.model_state import Arrays, ModelState, SavedState
 from streamnb.migrations.models import carry_over
@@ -14,8 +16,9 @@ def migrate_state(stored: dict[str, Any], arrays: Arrays) -> tuple[SavedState, A
     """For `load`, `predict` and `inspect`. Its scores are left behind, as those show none."""
     spec = msgspec.convert(migrate_spec(stored["plan"]), ModelSpec, str_keys=True)
     model = carry_over(stored["plan"]["rule"], spec.settings, stored["model"], arrays)
-    state = ModelState(spec, None, 1, model)
+    state = ModelState(spec, None, 1, OutputState(spec, model, 1))
     state.sequence, state.version = stored["sequence"], stored["version"]
-    state.thresholds = msgspec.convert(stored.get("thresholds"), Thresholds | None)
-    state.scoring.drift_events = stored["drift_events"]
+    if thresholds := stored.get("thresholds"):
+        state.thresholds[FIRST] = msgspec.convert(thresholds, Thresholds)
+    state.first.scoring.drift_events = stored["drift_events"]
     return state.snapshot()

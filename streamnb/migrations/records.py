@@ -53,6 +53,8 @@ def _migrated(record: Record) -> Iterator[Record]:
 def _migrate_entry(entry: dict[str, Any]) -> None:
     for name in _GONE_FROM_ENTRIES:
         entry.pop(name, None)
+    if "reinstates" in entry:
+        entry["reinstates"] = {"old": entry["reinstates"], "new": None}
     if "erasure" in entry:
         entry["erasure"]["inside_words"] = True
 

@@ -12,7 +12,7 @@ import msgspec
 from streamnb.background import in_background
 
 # A file of another version is emptied, and filled again from Kafka.
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 _CHECKSUM_BYTES = 4
 
 

@@ -14,7 +14,7 @@ from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Seen
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
-from streamnb.engine.predictor import Prediction
+from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message
 from streamnb.engine.records.format import RecordFormat

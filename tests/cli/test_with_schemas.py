@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.engine.predictor import Prediction
+from streamnb.engine.predicting.prediction import Prediction
 from streamnb.service.io.codecs import open_codecs
 from streamnb.service.settings import Settings
 from tests.support.protobuf import Shop

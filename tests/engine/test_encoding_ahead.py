@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from streamnb.engine.encoding_ahead import encoding_ahead
+from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat

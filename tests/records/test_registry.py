@@ -9,7 +9,7 @@ from confluent_kafka.schema_registry import header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField
 
-from streamnb.engine.predictor import Prediction
+from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.errors import InputUnavailableError, StreamnbError
 from streamnb.service.schemas.predictions import PREDICTION_SCHEMA

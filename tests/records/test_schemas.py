@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.engine.predictor import Evidence, Prediction
+from streamnb.engine.predicting.prediction import Evidence, Prediction
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.errors import StreamnbError
 from streamnb.service.schemas.avro import AvroSchema

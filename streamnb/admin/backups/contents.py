@@ -1,6 +1,6 @@
 """What a backup holds, found by reading all of it. This also proves that it can be replayed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from streamnb.admin.backups.file import Backup
 from streamnb.engine.log import batches
@@ -18,7 +18,8 @@ class Contents:
     sequence: int = 0  # of the last entry
     lessons: int = 0
     longest_text: int = 0  # in bytes
-    thresholds: Thresholds | None = None  # the latest, in today's class names
+    # Each output's latest, in today's class names.
+    thresholds: dict[str, Thresholds] = field(default_factory=dict)
 
 
 def read_contents(backup: Backup) -> Contents:
@@ -39,9 +40,8 @@ def read_contents(backup: Backup) -> Contents:
             _add(contents, lessons, spec.sequence)
         elif key.kind == "thresholds":
             step_to(key.last_sequence, may_skip=False)
-            contents.thresholds = renamed_thresholds(
-                batches.unpack_thresholds(record), spec.renames
-            )
+            logged = batches.unpack_thresholds(record)
+            contents.thresholds[logged.output] = renamed_thresholds(logged, spec.renames)
         elif key.kind == "plan":
             ends_generation = spec.generation and spec.generation.sequence == key.last_sequence
             step_to(key.last_sequence, may_skip=bool(ends_generation))

@@ -1,8 +1,10 @@
 """What a lesson is learnt with: its message's content, or its label's own if it has no message."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from streamnb.engine.log.lessons import TRUSTED_TIER, Label, Lesson
+from msgspec.structs import replace
+
+from streamnb.engine.log.lessons import FIRST, TRUSTED_TIER, Label, Lesson
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.state.ledger import LabelState
 
@@ -21,12 +23,17 @@ def version_at(versions: Sequence[Seen], time: int) -> Seen:
     return chosen
 
 
-def join_content(lesson: Lesson, held: LabelState | None, message: Seen | None) -> None:
-    """Fill the lesson in from what is known of its id."""
+def join_content(lesson: Lesson, states: Mapping[str, LabelState], message: Seen | None) -> None:
+    """Fill the lesson in from what is known of its id: its message, and each output's state."""
     lesson.has_own_text = lesson.origin != "message"
+    held = states.get(lesson.output)
+    if held is None and states:  # another output has its content, though not its prediction
+        held = replace(max(states.values(), key=lambda state: state.taught_at), served=None)
+    if message and not lesson.envelope:
+        lesson.envelope = message.envelope
     if (known := _latest_known(held, message)) is None:
         return
-    lesson.author = lesson.author or known.author
+    lesson.author, lesson.tenant = lesson.author or known.author, known.tenant or lesson.tenant
     if lesson.origin == "message" and differs(lesson, known):  # an edit that carries its label
         return
     is_of_message = isinstance(known, Seen) or not known.lacks_message
@@ -40,7 +47,8 @@ def join_content(lesson: Lesson, held: LabelState | None, message: Seen | None) 
         is_inherited = isinstance(known, LabelState) and known.has_own_text
         lesson.has_own_text = is_inherited or differs(lesson, known)
     if lesson.origin != "train":
-        lesson.served = known.served or (message and message.served) or lesson.served
+        served = known.served if isinstance(known, LabelState) else None
+        lesson.served = served or (message and message.served_for(lesson.output)) or lesson.served
 
 
 def differs(one: _HasContent, other: _HasContent) -> bool:
@@ -48,18 +56,31 @@ def differs(one: _HasContent, other: _HasContent) -> bool:
 
 
 def as_message(label: Label | Lesson) -> Seen:
-    text = label.text or ""
-    return Seen(
-        label.id, label.time, text, label.served, label.attributes, label.vector, label.author
-    )
+    seen = Seen(label.id, label.time, label.text or "", label.served, label.attributes)
+    seen.vector, seen.author = label.vector, label.author
+    seen.tenant, seen.envelope = label.tenant, label.envelope
+    if isinstance(label, Label):
+        seen.others = label.others
+    elif label.output and label.served:
+        seen.served, seen.others = None, {label.output: label.served}
+    return seen
 
 
-def standing_label(id: str, held: LabelState) -> Label:
+def unanswered_part(label: Label) -> Seen | None:
+    """A message that carries labels for only some outputs must wait for the others."""
+    answers, seen = label.answers, as_message(label)
+    seen.served = None if FIRST in answers else seen.served
+    seen.others = {k: v for k, v in (seen.others or {}).items() if k not in answers} or None
+    return seen if seen.served or seen.others else None
+
+
+def standing_label(id: str, output: str, held: LabelState) -> Lesson:
     """The feedback that stands for an id, as if it had come again with no content."""
     tier, time, partition, offset = held.rank
-    label = Label(id, held.label, "feedback", time, partition, offset, source=held.source)
-    label.trusted = tier == TRUSTED_TIER
-    return label
+    lesson = Lesson(id, held.label, "feedback", time, partition, offset, source=held.source)
+    lesson.trusted, lesson.by_teacher = tier == TRUSTED_TIER, held.by_teacher
+    lesson.output, lesson.given_as = output, held.given_as
+    return lesson
 
 
 def merge(lesson: Lesson, known: LabelState | Seen) -> None:

@@ -1,9 +1,10 @@
-"""Joins labels with their messages, and turns them into lessons.
+"""Joins labels with their messages, and turns them into lessons: one for each output.
 
 A label is pending only while nothing is known of its id. So whenever an id becomes known, by a
 message or by a label with its own text, the labels pending for it are taught.
 """
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,11 +15,12 @@ from streamnb.engine.join.content import (
     join_content,
     merge,
     standing_label,
+    unanswered_part,
     version_at,
 )
-from streamnb.engine.join.refusals import ERASED, Carrier, original_of, refuse
+from streamnb.engine.join.refusals import ERASED, OTHER_TENANT, Carrier, original_of, refuse
 from streamnb.engine.join.seen_index import SeenBatch
-from streamnb.engine.log.lessons import TIERS, Label, Lesson, Served
+from streamnb.engine.log.lessons import FIRST, TEACHER_PREFIX, TIERS, Label, Lesson, Served
 from streamnb.engine.log.seen import PendingLabel, Seen, Settled
 from streamnb.engine.output import ENCODING_LOAD, Output
 from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
@@ -29,6 +31,9 @@ if TYPE_CHECKING:
     from streamnb.engine.join.learner import Learner
 
 _EXPIRED = "no message with this id within the feedback window; see --id-field, --feedback-window"
+_NO_ROOM_FOR_TENANT = "the model has no room for another tenant; give some tenants another --name"
+
+States = Mapping[str, LabelState]  # of one id, by output
 
 
 class Join:
@@ -46,20 +51,21 @@ class Join:
         self.learner, self.log, self.messages = learner, log, messages
         self.awaited, self.output, self._now = awaited, output, now
         self._settings, self._index = learner.settings, learner.index
-        self._class_names, self._finder = learner.class_names, learner.finder
+        self._answers, self._finders = learner.answers, learner.finders
         self._late_until = learner.late_until()
         self._window = learner.settings.feedback_window_ms
         self._state, self._erased = learner.state, learner.state.erased
+        self._has_tenants = bool(learner.settings.records.tenant_field)
 
-    def note(self, seen: Seen, *, in_topic: bool) -> None:
+    def note(self, seen: Seen, carrier: Carrier, *, in_topic: bool = False) -> None:
         """A message was served, with no label."""
         if self._erased and self._state.is_erased(seen.id):
             return
-        if seen.served and self._finder.see(seen.served):
-            self.learner.update_thresholds(self.log, self.output)
-        self.messages.add(seen)
-        if not in_topic:
-            self.output.seen.append(seen)
+        if self._has_tenants and self._holder(seen.id) not in (None, seen.tenant):
+            label = Label(seen.id, None, "message", seen.time, 0, 0, seen.text, tenant=seen.tenant)
+            self._reject(label, carrier, "other_tenant", OTHER_TENANT)
+            return
+        self._add_message(seen, in_topic)
         if seen.id in self.awaited:
             self._teach_with_pending(seen, None)
         elif seen.time <= self._late_until:
@@ -69,44 +75,83 @@ class Join:
         if self._erased and self._state.is_erased(label.id):
             self._reject(label, carrier, "erased", ERASED)
             return
-        message, held = self.messages.find(label.id, label.time), self.log.label_state(label.id)
-        if label.from_row and self._repeats_row(label, held):
+        if label.origin == "feedback" and label.source:
+            label.by_teacher = label.source.startswith(TEACHER_PREFIX)
+        message, states = self.messages.find(label.id, label.time), self.log.label_states(label.id)
+        if self._has_tenants and self._is_other_tenants(label):
+            self._reject(label, carrier, "other_tenant", OTHER_TENANT)
+        elif label.from_row and not self._answers.news_in(label, states):
             self.output.skipped += 1
-        elif label.text is None and message is None and held is None:
+        elif label.text is None and message is None and not states:
             pending = PendingLabel(label, original_of(label, carrier, self.learner.limits))
             self._index.add_pending(pending, self._now)
             self.awaited.add(label.id)
             self.output.seen.append(pending)
-        elif label.id in self.awaited and self._brings_content(label):
-            self._teach_with_pending(as_message(label), (label, carrier))
         else:
-            if held and label.origin == "message":
-                self._note_labelled_repeat(as_message(label), held)
-            self._teach(label, carrier, message)
+            if label.origin == "message" and (states or label.others):
+                self._note_labelled(label, states)
+            if label.id in self.awaited and self._brings_content(label):
+                self._teach_with_pending(as_message(label), (label, carrier))
+            else:
+                self._teach(label, carrier, message)
 
     def assume_right(self, message: Seen) -> None:
-        label = message.served.label if message.served and _may_assume(message.served) else None
-        held = self.log.label_state(message.id)
-        if not label or (held and (held.scored or held.rank[0] == TIERS["train"])):
-            return
+        states = self.log.label_states(message.id)
         # A new learner goes through the whole window, and the ledger has forgotten trimmed ids.
-        if not held and message.time <= self._state.spec.trimmed_until:
+        if not states and message.time <= self._state.spec.trimmed_until:
             return
-        assumed = Label(message.id, label, "assumed", message.time, 0, 0, source="assumed")
-        if self._has_class(assumed):
-            self._teach(assumed, None, message)
+        revised = self.messages.versions(message.id)[-1].revised or {}
+        for output, served in (message.by_output | revised).items():
+            held = states.get(output)
+            is_settled = held and (held.scored or held.by_teacher or held.rank[0] == TIERS["train"])
+            if _may_assume(served) and not is_settled:
+                label = Label(message.id, None, "assumed", message.time, 0, 0, source="assumed")
+                label.skips_first, label.outputs = True, {output: served.answer}
+                if self._answers.are_usable(label):
+                    self._teach(label, None, message)
+
+    def revise(self, seen: Seen) -> None:
+        """A waiting message was predicted again."""
+        self.messages.add(seen)
+        self.output.seen.append(seen)
 
     def expire(self, label: Label) -> None:
         self._reject(label, self._settle(label), "feedback_expired", _EXPIRED)
 
+    def _add_message(self, seen: Seen, in_topic: bool) -> None:
+        if seen.served and (finder := self._finders.get(FIRST)) and finder.see(seen.served):
+            self.learner.update_thresholds(FIRST, self.log, self.output)
+        if seen.others:
+            for output, served in seen.others.items():
+                if (finder := self._finders.get(output)) and finder.see(served):
+                    self.learner.update_thresholds(output, self.log, self.output)
+        self.messages.add(seen)
+        if not in_topic:
+            self.output.seen.append(seen)
+
+    def _holder(self, id: str) -> str | None:
+        """The tenant whose id this is."""
+        known: list[LabelState | Seen] = [*self.log.label_states(id).values()]
+        known += self.messages.versions(id)
+        return next(filter(None, (each.tenant for each in known)), None)
+
+    def _is_other_tenants(self, label: Label) -> bool:
+        """Feedback need not name its message's tenant."""
+        is_named = label.tenant is not None or label.origin == "message"
+        return is_named and self._holder(label.id) not in (None, label.tenant)
+
     def _brings_content(self, label: Label) -> bool:
         """Whether the labels that wait for its id may be taught with its content."""
         is_blocked = label.origin != "message" and label.source in self._state.spec.blocked_sources
-        return self._has_class(label) and not is_blocked
+        return self._answers.are_usable(label) and not is_blocked
 
-    def _note_labelled_repeat(self, message: Seen, held: LabelState) -> None:
-        """An edit's label may change nothing, and later labels must find the edit all the same."""
-        if differs(message, held):
+    def _note_labelled(self, label: Label, states: States) -> None:
+        """A message that carries labels needs no place in the index, except in two cases."""
+        message = as_message(label)
+        if rest := unanswered_part(label):
+            self._add_message(rest, in_topic=False)
+        elif any(differs(message, held) for held in states.values()):
+            # An edit's label may change nothing, and later labels must find the edit all the same.
             self.messages.add(message)
             self.output.seen.append(message)
         self._relearn_with(message)
@@ -123,8 +168,8 @@ class Join:
         is_message = arrived is None or arrived[0].origin == "message"
         for label in labels:
             carrier = arrived[1] if arrived and label is arrived[0] else self._settle(label)
-            if label.from_row and self._repeats_row(label, self.log.label_state(label.id)):
-                self.output.skipped += 1
+            if label.tenant and message.tenant and label.tenant != message.tenant:
+                self._reject(label, carrier, "other_tenant", OTHER_TENANT)
             else:
                 self._teach(label, carrier, message, has_own_text=not is_message)
 
@@ -141,25 +186,23 @@ class Join:
 
     def _relearn_with(self, message: Seen) -> None:
         """Learn an id's feedback again if it should have joined this message, which was late."""
-        held = self.log.label_state(message.id)
-        if not (
-            held and held.label and held.by_feedback and self._should_have_joined(held, message)
-        ):
-            return
-        lesson = Lesson.of(standing_label(message.id, held))
-        lesson.given_as = held.given_as
-        join_content(lesson, None, message)
-        if held.by_row:
-            lesson.text, lesson.attributes, lesson.vector = held.text, held.attributes, held.vector
-            merge(lesson, message)
-            lesson.has_own_text = differs(lesson, message)
-        if differs(lesson, held):
-            if held.lacks_message:  # the model already knew the label when it made that prediction
-                lesson.served = None
-            self._take_back_before(lesson)
-            self._append(lesson)
+        for output, held in self.log.label_states(message.id).items():
+            if held.label is None or not held.by_feedback or not self._was_due(held, message):
+                continue
+            lesson = standing_label(message.id, output, held)
+            join_content(lesson, {}, message)
+            if held.by_row:
+                lesson.take_content(held.content)
+                merge(lesson, message)
+                lesson.has_own_text = differs(lesson, message)
+            if differs(lesson, held) or lesson.tenant != held.tenant:
+                if held.lacks_message:  # the model knew the label when it made that prediction
+                    lesson.served = None
+                self._take_back_before(lesson)
+                self._append(lesson)
 
-    def _should_have_joined(self, held: LabelState, message: Seen) -> bool:
+    def _was_due(self, held: LabelState, message: Seen) -> bool:
+        """Whether the label would have joined this message, had that come in time."""
         if abs(held.taught_at - message.time) > self._window:
             return False
         versions = self.messages.versions(message.id)
@@ -172,35 +215,47 @@ class Join:
     def _teach(
         self, label: Label, carrier: Carrier, message: Seen | None, *, has_own_text: bool = False
     ) -> None:
-        """`has_own_text` says that `message` only stands for another label's content."""
-        lesson, held = Lesson.of(label), self.log.label_state(label.id)
+        """A record's labels are taught together or refused together.
+
+        `has_own_text` says that `message` only stands for another label's content.
+        """
+        states, is_feedback = self.log.label_states(label.id), label.origin == "feedback"
+        if self._has_tenants and message and message.tenant != self._holder(label.id) and states:
+            message = None
         try:
-            lesson.label = label.label and self._class_names.resolve(label.label)
+            lessons = self._answers.lessons(label, states)
+            for lesson in lessons:
+                join_content(lesson, states, message)
+                if lesson.tenant and not self._state.has_room_for(lesson):
+                    raise UnusableError("too_many_tenants", _NO_ROOM_FOR_TENANT)
         except UnusableError as error:
             self._reject(label, carrier, error.reason, error.detail)
             if label.origin == "message":
-                self.note(as_message(label), in_topic=False)  # a label that fits may yet come
+                self.note(as_message(label), carrier)  # a label that fits may yet come
             return
-        if label.label and lesson.label and lesson.label != label.label:
-            lesson.given_as = self._class_names.given_as(label.label, lesson.label)
-        is_feedback = label.origin == "feedback"
-        if is_feedback and message and not held:
+        self.output.skipped += not lessons
+        if is_feedback and message and not states:
             if self._side_of_window(label, message):
                 self._reject(label, carrier, "feedback_expired", _EXPIRED)
                 return
             self.output.label_delays.append(max(0, label.time - message.time))
-        join_content(lesson, held, message)
-        lesson.has_own_text |= has_own_text
-        if is_feedback:
-            lesson.trusted = label.source in self._settings.trusted_sources
-            if self._settings.assume_right_after_ms and self.messages.versions(label.id):
-                lesson.deferred = bool(lesson.served and _may_assume(lesson.served))
-            if held and _confirms_an_edit(lesson, held):
-                lesson.deferred &= not held.scored
-                self._take_back_before(lesson)
-        outcome = self._append(lesson)
-        if is_feedback:
-            self.output.feedback[outcome] += 1
+        for lesson in lessons:
+            lesson.has_own_text |= has_own_text
+            if is_feedback:
+                self._append_feedback(lesson, states.get(lesson.output))
+            else:
+                self._append(lesson)
+
+    def _append_feedback(self, lesson: Lesson, held: LabelState | None) -> None:
+        settings = self._settings
+        lesson.trusted = lesson.source in settings.trusted_sources and not lesson.by_teacher
+        if settings.assume_right_after_ms and not lesson.by_teacher:
+            is_due = bool(lesson.served and _may_assume(lesson.served))
+            lesson.deferred = is_due and bool(self.messages.versions(lesson.id))
+        if held and _confirms_an_edit(lesson, held):
+            lesson.deferred &= not held.scored
+            self._take_back_before(lesson)
+        self.output.feedback[self._append(lesson)] += 1
 
     def _take_back_before(self, lesson: Lesson) -> None:
         """For the same label with other content. To a replay, a repeated label changes nothing."""
@@ -208,6 +263,8 @@ class Join:
 
     def _append(self, lesson: Lesson) -> str:
         output, encode = self.output, self.learner.encode
+        if not self._settings.decisions_topic:
+            lesson.envelope = None  # only a decision would need it again
         # A row that waited for the first worker may bring a vector that is not the encoder's.
         if encode and lesson.text and (lesson.vector is None or lesson.origin == "train"):
             lesson.vector = encode(lesson.text)
@@ -219,25 +276,9 @@ class Join:
         output.lessons.append(lesson)
         if lesson.origin == "feedback":
             self._late_until = self.learner.late_until()
-        if self._finder.is_due:
-            self.learner.update_thresholds(self.log, output)
+        if (finder := self._finders.get(lesson.output)) and finder.is_due:
+            self.learner.update_thresholds(lesson.output, self.log, output)
         return effect.outcome
-
-    def _repeats_row(self, label: Label, held: LabelState | None) -> bool:
-        """Whether an update left its row's label as it was, and so changed something else."""
-        last = held and held.row_label
-        return label.label == last or (
-            self._has_class(label) and self._class_or_none(label) == last
-        )
-
-    def _class_or_none(self, label: Label) -> str | None:
-        try:
-            return label.label and self._class_names.resolve(label.label)
-        except UnusableError:
-            return None
-
-    def _has_class(self, label: Label) -> bool:
-        return label.label is None or self._class_or_none(label) is not None
 
     def _reject(self, label: Label, carrier: Carrier, reason: Reason, detail: str) -> None:
         refuse(label, original_of(label, carrier, self.learner.limits), reason, detail, self.output)
@@ -250,7 +291,7 @@ def _confirms_an_edit(lesson: Lesson, held: LabelState) -> bool:
 
 def _may_assume(served: Served) -> bool:
     """Silence says nothing of a prediction that a person was asked to label."""
-    return bool(served.probabilities) and not served.uncertain and not served.audit
+    return served.answer is not None and not served.uncertain and not served.audit
 
 
 def _size(lesson: Lesson) -> int:

@@ -5,11 +5,16 @@ from contextlib import contextmanager
 
 import msgspec
 
-from streamnb.engine.join.class_names import ClassNames
+from streamnb.engine.join.answers import Answers
+from streamnb.engine.join.deciding import DecidingJoin
 from streamnb.engine.join.join import Join
+from streamnb.engine.join.repredicting import repredict
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.log.seen import Entry, ForwardedLabel, Request, Seen
+from streamnb.engine.log.lessons import FIRST
+from streamnb.engine.log.spec import Thresholds
+from streamnb.engine.log.seen import Entry, ForwardedLabel, Repredict, Request, Seen
 from streamnb.engine.output import Output, SizeLimits
+from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.engine.quality.thresholds import ThresholdFinder
@@ -36,14 +41,15 @@ class Learner:
         settings: EngineSettings,
         limits: SizeLimits,
         encode: Encode | None = None,
+        encode_prediction: EncodePrediction = msgspec.json.encode,
     ) -> None:
         self.state, self.index = state, index
         self.settings, self.limits, self.encode = settings, limits, encode
-        self.class_names = ClassNames(state, settings)
-        earlier = (
-            renamed_served(s, state.spec.renames) for s in index.latest_served(TRAFFIC_WINDOW)
-        )
-        self.finder = ThresholdFinder(state.scoreboard, earlier)
+        self.answers = Answers(state, settings)
+        self.finders = {output: self._finder(output) for output in settings.records.outputs}
+        self._predictor = Predictor(settings, limits.prediction, encode_prediction)
+        # These make it ask of every message whether its id is known.
+        self._looks_up_all = bool(settings.decisions_topic or settings.records.tenant_field)
 
     @contextmanager
     def joining(
@@ -59,18 +65,25 @@ class Learner:
         if index.pending_count:
             awaited = index.awaited({*labelled, *(message.id for message in unlabelled)})
         joined = awaited.union(labelled)
+        if self._looks_up_all:
+            joined.update(message.id for message in unlabelled)
         checked = joined.union([message.id for message in unlabelled if message.time <= late_until])
-        drift_events = state.drift_events
+        drifts = {name: state.outputs[name].scoring.drift_events for name in self.finders}
+        kind = DecidingJoin if self.settings.decisions_topic else Join
         with appending(state, checked) as log, index.batch(joined, now) as messages:
-            if self.finder.is_due:
-                self.update_thresholds(log, output)
-            yield Join(self, log, messages, awaited, output, now)
-        output.drift_events += state.drift_events - drift_events
+            for name, finder in self.finders.items():
+                if finder.is_due:
+                    self.update_thresholds(name, log, output)
+            yield kind(self, log, messages, awaited, output, now)
+        for name, before in drifts.items():
+            if events := state.outputs[name].scoring.drift_events - before:
+                output.drift_events[name] += events
 
     def take_handed_over(self, batches: Sequence[HandedOver], output: Output, now: int) -> int:
         """Take what other workers and commands sent. Returns how many batches had room."""
         entries = [entry for _, batch in batches for entry in batch]
         labelled = [entry.label.id for entry in entries if type(entry) is ForwardedLabel]
+        labelled += [id for entry in entries if type(entry) is Repredict for id in entry.ids]
         unlabelled = [entry for entry in entries if type(entry) is Seen]
         with self.joining(labelled, unlabelled, output, now) as join:
             for taken, (offset, batch) in enumerate(batches):
@@ -78,9 +91,11 @@ class Learner:
                     return taken
                 for entry in batch:
                     if type(entry) is Seen:
-                        join.note(entry, in_topic=True)
+                        join.note(entry, None, in_topic=True)
                     elif type(entry) is ForwardedLabel:
                         join.offer(entry.label, entry.original)
+                    elif type(entry) is Repredict:
+                        repredict(entry, join, self._predictor)
                     elif type(entry) is Request:
                         output.requests.append((offset, entry))
         return len(batches)
@@ -107,15 +122,17 @@ class Learner:
                     join.expire(label)
         return bool(overdue)
 
-    def update_thresholds(self, log: Appender, output: Output) -> None:
-        wanted = self.settings.wanted
-        by_class = self.class_names.of_targets(wanted.class_targets)
+    def update_thresholds(self, name: str, log: Appender, output: Output) -> None:
+        wanted = self.settings.of(name).wanted
+        by_class = self.answers.class_names[name].of_targets(wanted.class_targets)
         wanted = msgspec.structs.replace(wanted, class_targets=by_class)
-        if found := self.finder.search(wanted, self.state.thresholds):
+        logged = self.state.thresholds.get(name, Thresholds(output=name))
+        if found := self.finders[name].search(wanted, logged):
             output.thresholds.append(log.append_thresholds(found))
 
-    def report(self) -> Report:
-        return self.state.scoreboard.report(self.finder.traffic, self.state.thresholds)
+    def report(self, name: str = FIRST) -> Report:
+        traffic = self.finders[name].traffic if name in self.finders else ()
+        return self.state.outputs[name].scoreboard.report(traffic, self.state.thresholds.get(name))
 
     def late_until(self) -> int:
         """A message up to this time may be one that a label should have joined, but came first.
@@ -126,3 +143,8 @@ class Learner:
         state, window = self.state, self.settings.feedback_window_ms
         unjoined = -1 if state.unjoined_time is None else state.unjoined_time + window
         return max(unjoined, state.feedback_time - 1)
+
+    def _finder(self, name: str) -> ThresholdFinder:
+        renames, earlier = self.state.spec.renames, self.index.latest_served(TRAFFIC_WINDOW, name)
+        scoreboard = self.state.outputs[name].scoreboard
+        return ThresholdFinder(scoreboard, (renamed_served(x, renames, name) for x in earlier))

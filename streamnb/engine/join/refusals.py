@@ -8,6 +8,7 @@ from streamnb.engine.records.dead_letters import Original, Reason
 from streamnb.wire import Record
 
 ERASED = "this id was erased, and is never learnt again"
+OTHER_TENANT = "another tenant holds this id; give each message an id that no other tenant uses"
 
 # The record that a label came in. A label from `train` or over HTTP has none.
 Carrier = Record | Original | None
@@ -18,7 +19,8 @@ def original_of(label: Label, carrier: Carrier, limits: SizeLimits) -> Original:
         return carrier
     if carrier is None:
         fields = {"id": label.id, "text": label.text, "features": label.attributes}
-        value = msgspec.json.encode(fields | {"label": label.label})
+        more = {name: x for name in ("outputs", "tenant") if (x := getattr(label, name))}
+        value = msgspec.json.encode(fields | {"label": label.label} | more)
         carrier = Record(label.origin, label.partition, label.offset, -1, None, value)
     return Original.of(carrier, limits.stored_original)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from streamnb.engine.join.content import version_at
-from streamnb.engine.log.lessons import Label, Served
+from streamnb.engine.log.lessons import FIRST, Label, Served
 from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.records.dead_letters import Original
@@ -55,6 +55,8 @@ class SeenBatch:
             found += self._store.latest(id, LATEST_VERSIONS)
         if id in self._added:
             found += [self._added[id], *self._added_again.get(id, ())[-LATEST_VERSIONS:]]
+        if len(found) > 1 and found[0].tenant:  # the id belongs to the tenant that used it first
+            return [each for each in found if each.tenant == found[0].tenant]
         return found
 
     def find(self, id: str, time: int) -> Seen | None:
@@ -114,7 +116,7 @@ class SeenIndex:
             row, written, body = found
             yield written, [_decode_pending(unseal(body))]
 
-    def latest_served(self, count: int) -> list[Served]:
+    def latest_served(self, count: int, output: str = FIRST) -> list[Served]:
         """Up to this many, oldest first. Fewer if they would take long to read."""
         found: list[Served] = []
         size, last = 0, self._store.last_number
@@ -122,7 +124,7 @@ class SeenIndex:
             block = next(self.blocks(number - 1))
             if block.number != number or len(found) >= count or size >= _BYTES_A_TAKE:
                 break
-            found += [seen.served for seen in reversed(block.entries.values()) if seen.served]
+            found += filter(None, (x.served_for(output) for x in reversed(block.entries.values())))
             size += sum(len(seen.text) for seen in block.entries.values())
         return found[:count][::-1]
 

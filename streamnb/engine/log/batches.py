@@ -4,13 +4,14 @@ Text can shrink a thousand times, so a record's own size says little about the m
 Batches are therefore bounded as JSON too.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from operator import attrgetter
-from typing import Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.seen import Entry
@@ -19,6 +20,7 @@ from streamnb.errors import StreamnbError
 from streamnb.wire import Outgoing, Record
 
 T = TypeVar("T")
+_Encode = Callable[[Any], bytes]
 LogEntry = Lesson | ModelSpec | Thresholds
 Kind = Literal["lessons", "plan", "thresholds", "erased"]  # "plan" is a spec
 
@@ -66,10 +68,13 @@ def pack_log(
     """Records of at most `limit` bytes."""
     records: list[Outgoing] = []
     for kind, group in groupby(sorted(entries, key=attrgetter("sequence")), type):
-        for run in [list(group)] if kind is Lesson else ([each] for each in group):
-            for last, value in _pack(run, limit):
-                key = LogKey(spec.log_id, last.sequence, _KINDS[kind], generation)
-                records.append((key.encode(), value, None))
+        if kind is Lesson:
+            packed: Iterable[tuple[LogEntry, bytes]] = _pack_lessons(list(group), limit)  # type: ignore[arg-type]
+        else:
+            packed = chain.from_iterable(_pack([each], limit) for each in group)
+        for last, value in packed:
+            key = LogKey(spec.log_id, last.sequence, _KINDS[kind], generation)
+            records.append((key.encode(), value, None))
     return records
 
 
@@ -132,7 +137,12 @@ def log_key(record: Record) -> LogKey:
 
 def unpack_lessons(record: Record) -> list[Lesson]:
     """Empty for a record of another kind."""
-    return _unpack(record, _lessons) if log_key(record).kind == "lessons" else []
+    lessons = _unpack(record, _lessons) if log_key(record).kind == "lessons" else []
+    for at, lesson in enumerate(lessons):
+        if lesson.as_before:
+            lesson.take_content(lessons[at - 1].content)
+            lesson.as_before = False
+    return lessons
 
 
 def unpack_seen(record: Record) -> list[Entry]:
@@ -158,26 +168,42 @@ def unreadable(record: Record, cause: Exception) -> StreamnbError:
     )
 
 
-def _pack(entries: Sequence[T], limit: int) -> Iterator[tuple[T, bytes]]:
+def _pack_lessons(lessons: list[Lesson], limit: int) -> Iterable[tuple[Lesson, bytes]]:
+    """The lessons of one message's outputs stay in one record, and only the first has its text."""
+    if not any(lesson.output for lesson in lessons):
+        return _pack(lessons, limit)
+    groups: list[list[Lesson]] = []
+    for lesson in lessons:
+        group = groups[-1] if groups else []
+        is_full = not 0 < len(group) < _ENTRIES_A_CALL
+        if is_full or not lesson.text or lesson.content != group[0].content:
+            groups.append([lesson])
+        else:
+            group.append(replace(lesson, text=None, attributes=None, vector=None, as_before=True))
+    packed = _pack(groups, limit, lambda some: _encode(list(chain.from_iterable(some))))
+    return ((group[-1], value) for group, value in packed)
+
+
+def _pack(entries: Sequence[T], limit: int, encode: _Encode = _encode) -> Iterator[tuple[T, bytes]]:
     """Each record's last entry, and its value."""
     start, size = 0, 0
     pieces: list[bytes] = []
     for at in range(0, len(entries), _ENTRIES_A_CALL):
-        pieces.append(_encode(entries[at : at + _ENTRIES_A_CALL])[1:-1])
+        pieces.append(encode(entries[at : at + _ENTRIES_A_CALL])[1:-1])
         size, end = size + len(pieces[-1]), at + _ENTRIES_A_CALL
         if size >= JSON_BYTES // 4 or end >= len(entries):
-            yield from _fit(entries[start:end], b"[%b]" % b",".join(pieces), limit)
+            yield from _fit(entries[start:end], b"[%b]" % b",".join(pieces), limit, encode)
             start, size, pieces = end, 0, []
 
 
-def _fit(entries: Sequence[T], json: bytes, limit: int) -> Iterator[tuple[T, bytes]]:
+def _fit(entries: Sequence[T], json: bytes, limit: int, encode: _Encode) -> Iterator[tuple[T, bytes]]:
     if len(json) <= JSON_BYTES or len(entries) == 1:
         value = compress(json)
         if len(value) <= limit or len(entries) == 1:
             yield entries[-1], value
             return
     for half in (entries[: len(entries) // 2], entries[len(entries) // 2 :]):
-        yield from _fit(half, _encode(half), limit)
+        yield from _fit(half, encode(half), limit, encode)
 
 
 def _unpack(record: Record, decoder: msgspec.json.Decoder[list[T]]) -> list[T]:

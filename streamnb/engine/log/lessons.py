@@ -13,10 +13,20 @@ Attributes = dict[str, str | list[str]] | None
 Origin = Literal["assumed", "message", "train", "feedback"]
 Outcome = Literal["learned", "corrected", "taken_back", "repeated", "stale", "refused", "retracted"]
 
-# Of two labels for one id, the one with the greater (tier, time, partition, offset) stands.
+# An output is one question about a message. It is named by its path, except the first, which has
+# this name whatever its path. Its answer is a class, or else tags in sorted order.
+FIRST = ""
+Tags = tuple[str, ...]
+Answer = str | Tags
+
+# Feedback from a source with this prefix is a language model's.
+TEACHER_PREFIX = "llm:"
+
+# Of two labels for one id and output, the one with the greater (tier, time, partition, offset)
+# stands.
 Rank = tuple[int, int, int, int]
-TIERS: dict[Origin, int] = {"assumed": 1, "message": 2, "train": 2, "feedback": 3}
-TRUSTED_TIER = 4
+TIERS: dict[Origin, int] = {"assumed": 1, "message": 3, "train": 3, "feedback": 4}
+TEACHER_TIER, TRUSTED_TIER = 2, 5
 
 
 class Stored(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -34,6 +44,11 @@ class Served(Stored):
     audit_share: float = 0.0
     guess: bool = False  # uncertain whatever its confidence: in warm-up, or with nothing known
     unfamiliar: bool = False
+    tags: Tags | None = None  # the answer of an output of tags
+
+    @property
+    def answer(self) -> Answer | None:
+        return self.label if self.tags is None else self.tags
 
     @property
     def label(self) -> str | None:
@@ -57,11 +72,30 @@ class Content(msgspec.Struct, array_like=True, gc=False):
     text: str
     attributes: Attributes = None
     vector: bytes | None = None
+    tenant: str | None = None
+
+
+class Envelope(Stored):
+    """What goes out with every answer about a message, and which the model does not read."""
+
+    key: bytes | None = None
+    fields: str | None = None  # the copied fields, as a JSON object
+    decides: bool = False  # the message was served while there was a decisions topic
+
+
+class Decided(Stored):
+    """What the decisions topic was last told about one output of a message."""
+
+    answer: Answer
+    by: Literal["model", "teacher", "feedback"]
+    version: int  # the model's, which says what renames the answer has followed
+    source: str | None = None
+    is_labelled: bool = False  # a label gave or confirmed it, so no prediction may replace it
 
 
 class _LabelFields(Stored):
     id: str
-    label: str | None  # None takes the id's label back
+    label: Answer | None  # None takes the id's label back
     origin: Origin
     time: int
     partition: int
@@ -76,10 +110,15 @@ class _LabelFields(Stored):
     from_row: bool = False
     given_at: int | None = None  # when an imported label was first given
     trusted: bool = False
+    by_teacher: bool = False
+    tenant: str | None = None
+    envelope: Envelope | None = None
 
     @property
     def rank(self) -> Rank:
-        tier = TRUSTED_TIER if self.trusted else TIERS[self.origin]
+        tier = (
+            TEACHER_TIER if self.by_teacher else TRUSTED_TIER if self.trusted else TIERS[self.origin]
+        )
         return tier, self.time, self.partition, self.offset
 
     @property
@@ -87,14 +126,39 @@ class _LabelFields(Stored):
         return self.time if self.given_at is None else self.given_at
 
 
+_SHARED_FIELDS = len(_LabelFields.__struct_fields__)
+
+
 class Label(_LabelFields):
-    """A label as it came. Its `text` is None if it has no content of its own."""
+    """The labels of one record, as they came. Its `text` is None if it has no content of its own.
+
+    `label` and `served` are the first output's.
+    """
+
+    outputs: dict[str, Answer | None] | None = None  # the labels for the others
+    others: dict[str, Served] | None = None  # what was served for the others
+    skips_first: bool = False  # it says nothing of the first output
+    # The column that `train` took `label` from. If an output has this name, the label is for it.
+    column: str | None = None
+
+    @property
+    def answers(self) -> dict[str, Answer | None]:
+        """By output."""
+        return ({} if self.skips_first else {FIRST: self.label}) | (self.outputs or {})
+
+    def lesson(self, output: str, answer: Answer | None) -> "Lesson":
+        """For one output, and not yet joined."""
+        lesson = Lesson(*msgspec.structs.astuple(self)[:_SHARED_FIELDS])
+        lesson.label = answer
+        if output:
+            lesson.output, lesson.served = output, (self.others or {}).get(output)
+        return lesson
 
 
 class Undone(msgspec.Struct, array_like=True, gc=False):
     """A label that was learnt, with all that the model needs in order to take it back."""
 
-    label: str
+    label: Answer
     receipt: bytes
     content: Content | None = None  # None if it is the same as the lesson's
 
@@ -107,12 +171,12 @@ class Effect(Stored):
     """
 
     outcome: Outcome
-    truth: str | None = None  # what the served prediction was scored against, if it was
+    truth: Answer | None = None  # what the served prediction was scored against, if it was
     undone: Undone | None = None
 
 
 class Lesson(_LabelFields):
-    """A label joined with its message: one entry of the log.
+    """One output's label joined with its message: one entry of the log.
 
     Those that change nothing are logged too, because a retraction may let them stand.
     """
@@ -122,16 +186,19 @@ class Lesson(_LabelFields):
     deferred: bool = False
     has_own_text: bool = False  # the text is a label's, not the message's, so a retraction drops it
     sequence: int = 0
-    # The content is left out, as it is that of the id's last lesson.
+    # The content is left out, as it is that of the last lesson of this id and output.
     same_content: bool = False
     # If its label came under a class's former name: that name, and the rename that it followed.
-    given_as: tuple[str, int] | None = None
+    given_as: tuple[Answer, int] | None = None
+    output: str = FIRST
+    decided: dict[str, Decided] | None = None  # for every output, if this lesson changed that
+    as_before: bool = False  # only inside a batch: the content is that of the lesson before it
     effect: Effect | None = None  # None in a generation's copies
 
     @property
     def content(self) -> Content:
-        return Content(self.text or "", self.attributes, self.vector)
+        return Content(self.text or "", self.attributes, self.vector, self.tenant)
 
-    @classmethod
-    def of(cls, label: Label) -> "Lesson":
-        return cls(*msgspec.structs.astuple(label))
+    def take_content(self, content: Content) -> None:
+        self.text, self.attributes = content.text, content.attributes
+        self.vector, self.tenant = content.vector, content.tenant

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Label, Served, Stored
+from streamnb.engine.log.lessons import FIRST, Attributes, Envelope, Label, Served, Stored
 from streamnb.engine.log.spec import EncoderSpec, ModelSpec, Rename, Retraction, Thresholds
 from streamnb.engine.records.dead_letters import Original
 
@@ -20,6 +20,23 @@ class Seen(Stored, tag="seen"):
     attributes: Attributes = msgspec.field(default=None, name="features")
     vector: bytes | None = None
     author: str | None = None
+    tenant: str | None = None
+    envelope: Envelope | None = None
+    others: dict[str, Served] | None = None  # `served` is the first output's, and these the rest
+    # This is a copy of an earlier entry, with what `repredict` has since answered, by output.
+    revised: dict[str, Served] | None = None
+
+    @property
+    def by_output(self) -> dict[str, Served]:
+        """What was first served, which is what a label is scored against."""
+        return ({FIRST: self.served} if self.served else {}) | (self.others or {})
+
+    @property
+    def latest(self) -> dict[str, Served]:
+        return self.by_output | (self.revised or {})
+
+    def served_for(self, output: str) -> Served | None:
+        return (self.others or {}).get(output) if output else self.served
 
 
 class ForwardedLabel(Stored, tag="offer"):
@@ -52,6 +69,7 @@ class Erasure(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     containing: tuple[str, ...] = ()
     attributes: tuple[tuple[str, str], ...] = ()  # names and values
     inside_words: bool = False  # whether `containing` may be a part of a longer word
+    tenants: tuple[str, ...] = ()
 
 
 class Replacement(Stored):
@@ -63,7 +81,7 @@ class Replacement(Stored):
     spec: ModelSpec
     sequence: int
     version: int
-    thresholds: Thresholds | None
+    thresholds: tuple[Thresholds, ...]
     replaces: int  # the sequence number of the spec that was backed up, which must still hold
     keeps_after: int  # later lessons are in no backup, so they stay
 
@@ -77,7 +95,7 @@ class Request(Stored, tag="request"):
     undoes_retraction: bool = False
     rename: Rename | None = None
     undoes_merge: int = 0  # its sequence number, so that a request sent twice undoes no more
-    reinstates: str | None = None  # a retired class
+    reinstates: Rename | None = None  # one that retired a class
     erasure: Erasure | None = None
     encoder: EncoderSpec | None = None
     replacement: Replacement | None = None
@@ -92,7 +110,25 @@ class Request(Stored, tag="request"):
         return self.needs_generation or self.rewrites_seen
 
 
-Entry = Seen | ForwardedLabel | PendingLabel | Settled | Request
+class Repredict(Stored, tag="repredict"):
+    """A command asking the learner to predict some waiting messages again."""
+
+    request_id: str
+    ids: list[str]
+    is_dry_run: bool = False
+
+
+class Repredicted(Stored, tag="repredicted"):
+    """The learner's answer to one `Repredict`, in numbers of messages."""
+
+    request_id: str
+    asked: int
+    unlabelled: int = 0
+    revised: int = 0
+    now_certain: int = 0
+
+
+Entry = Seen | ForwardedLabel | PendingLabel | Settled | Request | Repredict | Repredicted
 
 
 def with_ids(entries: Iterable[Entry]) -> Iterator[Seen | Label | Settled]:
@@ -100,5 +136,5 @@ def with_ids(entries: Iterable[Entry]) -> Iterator[Seen | Label | Settled]:
     for entry in entries:
         if isinstance(entry, ForwardedLabel | PendingLabel):
             yield entry.label
-        elif not isinstance(entry, Request):
+        elif isinstance(entry, Seen | Settled):
             yield entry

@@ -7,7 +7,7 @@ import hashlib
 
 import msgspec
 
-from streamnb.engine.log.lessons import Lesson
+from streamnb.engine.log.lessons import FIRST, Lesson
 from streamnb.model.settings import ModelSettings
 
 # The one stored format that is written. `streamnb.migrations` reads the older ones.
@@ -26,9 +26,12 @@ class Retraction(_Strict, frozen=True):
     until: int | None = None  # exclusive
     before_sequence: int | None = None
     blocks: bool = False  # also leave out all that the source gives later
+    tenant: str | None = None
 
     def covers(self, lesson: Lesson) -> bool:
         if self.source is not None and lesson.source != self.source:
+            return False
+        if self.tenant is not None and lesson.tenant != self.tenant:
             return False
         if self.before_sequence is not None and lesson.sequence >= self.before_sequence:
             return self.blocks
@@ -45,6 +48,7 @@ class Rename(_Strict, frozen=True):
     sequence: int = 0
     version: int = 0
     reverses: int = 0  # the sequence number of a rename that this one undoes
+    output: str = FIRST
 
 
 class EncoderSpec(_Strict, frozen=True):
@@ -90,6 +94,7 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
     # Rows that `train` sent before the first worker ran end at this offset of the seen topic. No
     # worker predicts until they are learnt, which the next spec says by leaving this out.
     first_rows_end: int = 0
+    label_field: str = "label"  # the first output's path, when the name was started
 
     @property
     def first_offset(self) -> int:
@@ -111,7 +116,11 @@ class ModelSpec(_Strict, frozen=True, kw_only=True):
 
     @property
     def blocked_sources(self) -> set[str | None]:
-        return {retraction.source for retraction in self.retractions if retraction.blocks}
+        """Those that are blocked for every tenant."""
+        return {each.source for each in self.retractions if each.blocks and each.tenant is None}
+
+    def renames_of(self, output: str) -> tuple[Rename, ...]:
+        return tuple(rename for rename in self.renames if rename.output == output)
 
     def retracts(self, lesson: Lesson) -> bool:
         return any(retraction.covers(lesson) for retraction in self.retractions)
@@ -128,6 +137,7 @@ class Thresholds(_Strict, frozen=True, kw_only=True):
     class_targets: dict[str, float] = {}
     audit_share: float = 0.0
     assumes_right: bool = False
+    output: str = FIRST
 
 
 def id_hash(id: str) -> int:

@@ -16,7 +16,7 @@ from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality import sampling
 from streamnb.engine.quality.calibration import Calibration
-from streamnb.engine.quality.decisions import targets, under_target
+from streamnb.engine.quality.certainty import targets, under_target
 from streamnb.engine.quality.scorecard import CALIBRATION_BINS, Scorecard, Tradeoff, tradeoff
 from streamnb.engine.quality.scores import (
     ASSUMED,

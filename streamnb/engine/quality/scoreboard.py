@@ -4,7 +4,7 @@ A scoreboard is a pure function of the lessons log, so it survives a restart or 
 keeps scores: figures are worked out from them when somebody asks.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
@@ -34,6 +34,7 @@ class SavedScoreboard(msgspec.Struct):
     checked_at: int = 0
     history: dict[str, Score] = {}
     first_labelled_at: dict[str, int] = {}
+    agreement: list[bool] = []
 
 
 class Scoreboard:
@@ -47,6 +48,8 @@ class Scoreboard:
         self._capacity = max(window, _EVIDENCE)
         self._scores, self._history = OrderedDict(saved.scores), OrderedDict(saved.history)
         self._first_labelled_at = dict(saved.first_labelled_at)  # each class's first version
+        # Whether the latest predictions that a teacher labelled had its answer.
+        self.agreement = deque(saved.agreement, window)
         self._steady_from = saved.steady_from  # the number of the first score since a change
         self._checked_at = saved.checked_at
         self._listed: Sequence[Score] = ()
@@ -137,6 +140,7 @@ class Scoreboard:
             self._checked_at,
             dict(self._history),
             dict(self._first_labelled_at),
+            list(self.agreement),
         )
 
 

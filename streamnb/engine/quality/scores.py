@@ -38,6 +38,7 @@ class Score(msgspec.Struct, array_like=True, frozen=True, gc=False):
     version: int = 0  # of the model that made the prediction
     labelled_at: int = 0  # the model's version when the label came
     in_message: bool = False  # the label came with its message
+    tenant: str | None = None
 
     @classmethod
     def of(
@@ -62,6 +63,7 @@ class Score(msgspec.Struct, array_like=True, frozen=True, gc=False):
             served.version,
             version,
             lesson.origin == "message",
+            lesson.tenant,
         )
 
 

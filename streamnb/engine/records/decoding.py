@@ -4,13 +4,13 @@ import enum
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Label, Served
+from streamnb.engine.log.lessons import FIRST, Answer, Attributes, Envelope, Label, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.debezium.changes import change_event
 from streamnb.engine.records.debezium.columns import has_unavailable_part, is_unavailable
-from streamnb.engine.records.fields import FieldReader, Fields, standard_source
+from streamnb.engine.records.fields import UNCHANGED, FieldReader, Fields, standard_source
 from streamnb.engine.records.format import AS_FEEDBACK, INPUT_HEADER, RecordFormat
 from streamnb.engine.records.paths import KEY, FieldPath
 from streamnb.engine.records.selection import Selected, Selector
@@ -44,15 +44,13 @@ class Message(msgspec.Struct, gc=False):
     source: str | None = None
     author: str | None = None
     vector: bytes | None = None
+    tenant: str | None = None
+    outputs: dict[str, Answer | None] | None = None  # its labels for outputs but the first
+    envelope: Envelope | None = None
 
-    def as_seen(self, served: Served) -> Seen:
-        return Seen(
-            self.id, self.time, self.text, served, self.attributes, self.vector, self.author
-        )
-
-    def as_label(self, served: Served) -> Label:
-        """The label that it carries."""
-        return Label(
+    def as_label(self, seen: Seen) -> Label:
+        """The labels that it carries."""
+        label = Label(
             self.id,
             self.label,
             "message",
@@ -62,10 +60,13 @@ class Message(msgspec.Struct, gc=False):
             self.text,
             self.attributes,
             self.source,
-            served,
+            seen.served,
             self.vector,
             self.author,
         )
+        label.tenant, label.envelope = self.tenant, self.envelope
+        label.outputs, label.others, label.skips_first = self.outputs, seen.others, not self.label
+        return label
 
 
 class Skip(enum.Enum):
@@ -89,8 +90,10 @@ class Decoder:
         readers: SchemaReaders = _NO_SCHEMAS,
         *,
         is_shared: bool = False,
+        decides: bool = False,
     ) -> None:
-        self.is_shared = is_shared
+        self.is_shared, self._decides = is_shared, decides
+        self._wraps_all = decides or bool(records.copy_fields)
         self._format = form = records
         self._unpacker, self._watch = Unpacker(form, readers), Watch(form)
         self._selector = Selector(form, self._unpacker, self._watch, is_shared)
@@ -130,6 +133,9 @@ class Decoder:
             found.source,
             found.author,
             found.vector,
+            found.tenant,
+            found.outputs,
+            self._envelope(record, fields) if record.key or self._wraps_all else None,
         )
 
     def feedback(self, record: Record, now: int) -> Label | Skip:
@@ -165,9 +171,8 @@ class Decoder:
             fields = reader.flatten(fields)
         # A table's other columns are not feedback's standard fields, whatever their names.
         standard = {} if is_row else fields
-        if (labelled := self._with_label(record, fields, is_row)) is None:
+        if not (answers := self._answers(record, fields, is_row)):
             return Skip.FILTERED
-        fields = labelled
         texts, attributes = reader.texts(fields), reader.attributes(fields, is_row)
         if "text" in standard and not any(texts):
             texts = values.as_texts(standard["text"], "text") or texts
@@ -178,16 +183,15 @@ class Decoder:
         if form.vector_field and (is_partial or is_unavailable(fields.get(form.vector_field))):
             fields = fields | {form.vector_field: None}
         found = reader.read(fields, texts, attributes)
-        if found.label == "" and not is_row:
-            raise UnusableError("invalid_label", "the label is empty; to take one back, send null")
         has_content = found.text or found.attributes or found.vector
         named = found.id or values.as_id(standard.get("id"))
         named = named or self._id_in_key(record, fields, is_row)
         if not named and not has_content:
             raise UnusableError("missing_id", "feedback needs an id, or else its own text")
-        return Label(
+        skips_first = FIRST not in answers
+        label = Label(
             named or _position_id(record),
-            found.label or None,
+            answers.pop(FIRST, None),
             "feedback",
             _time(record, now),
             record.partition,
@@ -200,22 +204,63 @@ class Decoder:
             found.author,
             is_row,
         )
+        label.outputs, label.skips_first = answers or None, skips_first
+        if form.tenant_field:
+            label.tenant = found.tenant or values.as_tenant(standard.get("tenant"))
+        return label
 
-    def _with_label(self, record: Record, fields: Fields, is_row: bool) -> Fields | None:
-        """The fields, with the label under the label field. None if this record gives none."""
-        path = self._format.label_field
+    def _answers(self, record: Record, fields: Fields, is_row: bool) -> dict[str, Answer | None]:
+        """The labels that feedback gives, by output. None takes one back."""
+        form, given, has_field = self._format, {}, False
         # Avro and most editors write null for each field that an edit left alone. `streamnb label`
         # may have only that field to write to, and so marks its records.
-        is_unset = path != "label" and not is_row and fields.get(path, "") is None
-        is_unset = is_unset and AS_FEEDBACK[0] not in (record.headers or ())
-        if (is_unset or path not in fields) and "label" in fields and not is_row:
-            return fields | {path: fields["label"]}
-        if self._watch.in_feedback:
+        null_counts = is_row or AS_FEEDBACK[0] in (record.headers or ())
+        for output in form.outputs:
+            if (path := output or form.label_field) in fields:
+                value, has_field = fields[path], True
+                if value is not UNCHANGED and (value is not None or null_counts or path == "label"):
+                    given[output] = value
+        if has_field and self._watch.in_feedback:
             self._watch.note_fields(self._watch.in_feedback, fields)
-        if path not in fields:
+        if not is_row and (form.others or not given):
+            given = self._standard_answers(fields) | given
+        if not given and not has_field:
+            self._watch.note_fields(self._watch.in_feedback, fields)
             detail = 'no label; see --label-field, or to take one back send "label": null'
             raise UnusableError("missing_label", detail)
-        return None if is_unset else fields
+        answers = {}
+        for output, value in given.items():
+            answer = self._reader.answer(output, value)
+            if answer is not None or value is None or is_row:
+                answers[output] = answer
+            elif len(given) == 1:  # beside other labels, it is a form's box that was left empty
+                detail = "the label is empty; to take one back, send null"
+                raise UnusableError("invalid_label", detail)
+        return answers
+
+    def _standard_answers(self, fields: Fields) -> dict[str, object]:
+        form, named = self._format, fields.get("outputs")
+        by_name = dict(named) if type(named) is dict else {}
+        if "label" in fields and "label" not in form.outputs and (form.has_first or not by_name):
+            by_name.setdefault("label", fields["label"])
+        if not form.has_first and not named:  # a field of the user's own, beside the tags
+            by_name = {} if any(path in fields for path in form.outputs) else by_name
+        answers = {}
+        for name, value in by_name.items():
+            if (output := form.output_named(name)) is None:
+                raise unknown_output(name, form)
+            answers.setdefault(output, value)
+        return answers
+
+    def _envelope(self, record: Record, fields: Fields) -> Envelope:
+        key = record.key
+        if key and len(key) > values.MAX_COPIED_BYTES:
+            if self._decides:
+                detail = f"the key is over {values.MAX_COPIED_BYTES} bytes, too long for a decision"
+                raise UnusableError("record_too_large", detail)
+            key = None
+        copied = self._reader.copied(fields) if self._format.copy_fields else None
+        return Envelope(key, copied, self._decides)
 
     def _is_partial(self, fields: Fields) -> bool:
         """Whether Debezium left out a part of the content."""
@@ -258,6 +303,12 @@ class Decoder:
                 f"the id is a key that is not a plain string, so labels may not join; set {setting}"
             )
         return values.as_id(key)
+
+
+def unknown_output(name: str, form: RecordFormat) -> UnusableError:
+    names = ", ".join(map(form.path_of, form.outputs))[:300]
+    detail = f"no output is named {name[:100]!r}; use {names}, or see --label-field, --tags-field"
+    return UnusableError("unknown_output", detail)
 
 
 def _copied(headers: Headers) -> Headers:

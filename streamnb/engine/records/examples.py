@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes
+from streamnb.engine.log.lessons import Answer, Attributes
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.format import RecordFormat
@@ -20,6 +20,8 @@ class Example(msgspec.Struct, omit_defaults=True, gc=False):
     source: str | None = None
     author: str | None = None
     vector: bytes | None = None
+    tenant: str | None = None
+    outputs: dict[str, Answer | None] | None = None  # the labels for outputs but the first
 
 
 def check_example(example: Example, max_text_bytes: int) -> None:
@@ -32,7 +34,8 @@ def check_example(example: Example, max_text_bytes: int) -> None:
         values.within_limit(example.text or "", max_text_bytes)
         values.as_label(example.label)
         values.as_author(example.author)
-        if example.label:
+        values.as_tenant(example.tenant)
+        if example.label or example.outputs:
             values.as_source(example.source)
     except UnusableError as error:
         raise StreamnbError(str(error)) from None
@@ -45,6 +48,7 @@ def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
     """
     fields: dict[str, Any] = msgspec.to_builtins(example)
     fields.pop("vector", None)
+    fields.pop("outputs", None)
     for path in form.text_fields[1:]:  # the first holds the joined text
         fields.pop(path, None)
     named: dict[str | None, object] = {
@@ -53,6 +57,8 @@ def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
         form.id_field: example.id,
         form.source_field: example.source,
         form.author_field: example.author,
+        form.tenant_field: example.tenant,
+        **(example.outputs or {}),
         form.vector_field: example.vector and memoryview(example.vector).cast("b").tolist(),
     }
     named |= {path: (example.attributes or {}).get(path) for path in form.feature_fields}

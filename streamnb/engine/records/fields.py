@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from streamnb.engine.log.lessons import Attributes
+import msgspec
+
+from streamnb.engine.log.lessons import Answer, Attributes
 from streamnb.engine.records import values
+from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.examples import Example
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import KEY, FieldPath
@@ -12,6 +15,8 @@ from streamnb.engine.records.text import read_texts
 Fields = dict[str, Any]
 
 _ABSENT: Any = object()
+# In a changed row, this stands for a label that the change left as it was.
+UNCHANGED: Any = object()
 
 
 class FieldReader:
@@ -57,16 +62,39 @@ class FieldReader:
             if len(text) > self._surely_short:
                 values.within_limit(text, form.max_text_bytes)
         given = None if form.id_field == KEY else values.as_id(fields.get(form.id_field))
-        label = fields.get(form.label_field)
+        label = fields.get(form.label_field) if form.has_first else None
         return Example(
             given or "",
             text,
             attributes,
-            None if label is None else values.as_label(label, form.label_field),
+            None if label is None or label is UNCHANGED else values.as_label(label, form.label_field),
             values.as_source(fields.get(form.source_field)) if form.source_field else None,
             values.as_author(fields.get(form.author_field)) if form.author_field else None,
             values.as_vector(fields.get(form.vector_field)) if form.vector_field else None,
+            values.as_tenant(fields.get(form.tenant_field)) if form.tenant_field else None,
+            self._other_labels(fields) if form.others else None,
         )
+
+    def copied(self, fields: Fields) -> str:
+        """The fields to copy, as a JSON object."""
+        found = {path: fields[path] for path in self.form.copy_fields if path in fields}
+        json = msgspec.json.encode(found, enc_hook=str)
+        if len(json) > values.MAX_COPIED_BYTES:
+            detail = f"the copied fields are over {values.MAX_COPIED_BYTES} bytes; see --copy-field"
+            raise UnusableError("record_too_large", detail)
+        return json.decode()
+
+    def answer(self, output: str, value: object) -> Answer | None:
+        """None if the value gives no label. An empty list of tags does give one."""
+        if value is None or value is UNCHANGED or (type(value) is str and not value.strip()):
+            return None
+        if self.form.outputs[output]:
+            return values.as_tags(value, output)
+        return values.as_label(value, self.form.path_of(output)) or None
+
+    def _other_labels(self, fields: Fields) -> dict[str, Answer | None] | None:
+        found = ((path, self.answer(path, fields.get(path))) for path, _ in self.form.others)
+        return {path: answer for path, answer in found if answer is not None} or None
 
 
 def standard_source(fields: Fields) -> str | None:

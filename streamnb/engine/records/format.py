@@ -1,8 +1,10 @@
 """Where things are in users' records."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
+from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.records.text import TextFormat
 
 # streamnb's own commands say in this header which input a record is for. No filter or envelope
@@ -29,6 +31,32 @@ class RecordFormat:
     envelope: Literal["none", "debezium"] = "none"
     message_filter: str | None = None
     feedback_filter: str | None = None
+    # Every output but the first, by its path, and whether it is one of tags.
+    others: tuple[tuple[str, bool], ...] = ()
+    has_first: bool = True  # False with tags alone, where `label_field` is not read
+    tenant_field: str | None = None
+    copy_fields: tuple[str, ...] = ()
+
+    @cached_property
+    def outputs(self) -> dict[str, bool]:
+        """Each output as the log names it, and whether it is one of tags."""
+        return ({FIRST: False} if self.has_first else {}) | dict(self.others)
+
+    def path_of(self, output: str) -> str:
+        return output or self.label_field
+
+    def output_named(self, name: str) -> str | None:
+        """From the name that users give an output to the one that the log does."""
+        if name and name in self.outputs:
+            return name
+        return FIRST if self.has_first and name in (self.label_field, "label") else None
+
+    def split_output(self, text: str) -> tuple[str, str]:
+        """The output that a setting such as `priority:high=0.9` is for, and the rest of it."""
+        for output in sorted(self.outputs, key=len, reverse=True):
+            if text.startswith(prefix := f"{self.path_of(output)}:"):
+                return output, text.removeprefix(prefix)
+        return next(iter(self.outputs)), text
 
     @property
     def paths(self) -> list[tuple[str, str]]:
@@ -36,11 +64,16 @@ class RecordFormat:
         paths = [
             ("--id-field", self.id_field),
             *(("--text-field", path) for path in self.text_fields),
-            ("--label-field", self.label_field),
+            *(
+                ("--tags-field" if is_tags else "--label-field", self.path_of(output))
+                for output, is_tags in self.outputs.items()
+            ),
             *(("--feature-field", path) for path in self.feature_fields),
             ("--source-field", self.source_field),
             ("--author-field", self.author_field),
             ("--vector-field", self.vector_field),
+            ("--tenant-field", self.tenant_field),
+            *(("--copy-field", path) for path in self.copy_fields),
         ]
         return [(flag, path) for flag, path in paths if path is not None]
 

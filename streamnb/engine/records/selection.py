@@ -26,7 +26,8 @@ class Selector:
         self._unpacker, self._watch, self._is_shared = unpacker, watch, shared
         self._has_envelope = form.envelope == "debezium"
         self._changes = Changes(form, unpacker, watch, shared)
-        self._label = FieldPath(form.label_field)
+        self._labels = [FieldPath(form.path_of(output)) for output in form.outputs]
+        self._standard = ("label", "outputs") if form.others else ("label",)
         self._message_filter = _filter(form.message_filter, "--message-filter")
         self._feedback_filter = _filter(form.feedback_filter, "--feedback-filter")
         self._looks_into_source = "source." in f"{form.message_filter} {form.feedback_filter}"
@@ -82,7 +83,9 @@ class Selector:
                 selected.is_feedback = not selected.is_message and self._has_label(scope)
 
     def _has_label(self, fields: dict[str, Any]) -> bool:
-        return "label" in fields or self._label.find(fields, _ABSENT) is not _ABSENT
+        return any(name in fields for name in self._standard) or any(
+            path.find(fields, _ABSENT) is not _ABSENT for path in self._labels
+        )
 
 
 def _filter(expression: str | None, flag: str) -> Filter | None:

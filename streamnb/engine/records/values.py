@@ -5,6 +5,7 @@ The stated limits are here. Every function raises `UnusableError` for a value th
 
 import math
 import re
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -21,8 +22,10 @@ MAX_JSON_VALUES = 200_000
 MAX_EVENT_VALUES = 40_000
 MAX_LONE_SURROGATES = 100_000
 MAX_ID_CHARACTERS = 512  # an author's too
-MAX_LABEL_CHARACTERS = 256  # a source's too
+MAX_LABEL_CHARACTERS = 256  # a source's and a tenant's too
 MAX_FEATURE_CHARACTERS = 16_384  # names and values together
+MAX_TAGS = 100  # on one message, in one output
+MAX_COPIED_BYTES = 16_384  # the copied fields as JSON; also a key that is kept
 
 _HIGH, _LOW = "[89abAB][0-9a-fA-F]{2}", "[c-fC-F][0-9a-fA-F]{2}"  # what follows \ud in each half
 _LONE_SURROGATE = re.compile(rf"\\u[dD](?:{_HIGH}(?!\\u[dD]{_LOW})|(?<!\\u[dD]{_HIGH}...){_LOW})")
@@ -164,6 +167,39 @@ def as_author(value: object) -> str | None:
     return as_name(value, "author", "invalid_author", MAX_ID_CHARACTERS) or None
 
 
+def as_tenant(value: object) -> str | None:
+    return as_name(value, "tenant", "invalid_tenant", MAX_LABEL_CHARACTERS) or None
+
+
+def as_tags(value: object, path: str) -> tuple[str, ...]:
+    """From a list, an object with 1 or 0 for each tag, or a table's cell."""
+    if type(value) is str:
+        value = _listed_in(value)
+    if type(value) is dict:
+        value = _flags_that_are_set(value, path[:100], "--tags-field")
+    given = value if type(value) is list else [value]
+    if len(given) > MAX_TAGS:
+        detail = f"{path[:100]} has {len(given):,} tags, and the most on one message is {MAX_TAGS}"
+        raise UnusableError("too_many_tags", detail)
+    if dict in map(type, given):
+        detail = f"{path[:100]} lists objects; name the field inside, as in --tags-field {path[:100]}[].name"
+        raise UnusableError("invalid_label", detail)
+    names = (as_name(tag, "tag", "invalid_label", MAX_LABEL_CHARACTERS) for tag in given)
+    return tuple(sorted({name for name in names if name and name.strip()}))
+
+
+def _listed_in(cell: str) -> object:
+    """As JSON, as Python and PostgreSQL print a list, or parted by one of , ; | and #."""
+    cell = cell.strip()[: 2 * MAX_TAGS * MAX_LABEL_CHARACTERS]
+    if is_bracketed := cell[:1] + cell[-1:] in ("[]", "{}"):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(cell)
+        cell = cell[1:-1]
+    # A # parts tags only where nothing else does, and not at the end, so that C# stays whole.
+    parts = re.split("[,;|]" if re.search("[,;|]", cell) else "#(?!$)", cell)
+    return [tag for part in parts if (tag := part.strip().strip("'\"" if is_bracketed else ""))]
+
+
 def as_label(value: object, path: str = "label") -> str | None:
     """The label as it is spelt. It is empty for an empty list, and where no class is set."""
     if type(value) is str and len(value) <= MAX_LABEL_CHARACTERS:
@@ -173,7 +209,7 @@ def as_label(value: object, path: str = "label") -> str | None:
             raise UnusableError(
                 "invalid_label",
                 f"{path[:100]} is a list of {len(value)} labels, and a message has one class; to"
-                " take the first, add .0 to --label-field",
+                " take them all, use --tags-field, or for the first add .0 to --label-field",
             )
         value, path = (value[0] if value else ""), f"{path}.0"
     if type(value) is dict:
@@ -182,6 +218,14 @@ def as_label(value: object, path: str = "label") -> str | None:
 
 
 def _class_that_is_set(flags: dict[str, Any], path: str) -> str:
+    chosen = _flags_that_are_set(flags, path, "--label-field")
+    if len(chosen) > 1:
+        detail = f"{path} sets {len(chosen)} classes, and a message has one; see --tags-field"
+        raise UnusableError("invalid_label", detail)
+    return chosen[0] if chosen else ""
+
+
+def _flags_that_are_set(flags: dict[str, Any], path: str, setting: str) -> list[str]:
     """From an object such as spaCy's {"billing": 1.0, "bug": 0.0}."""
     # {"id": 1} refers to a class, and does not set one named "id".
     if "id" in flags or any(flag not in (0, 1, None) for flag in flags.values()):
@@ -190,13 +234,9 @@ def _class_that_is_set(flags: dict[str, Any], path: str) -> str:
         raise UnusableError(
             "invalid_label",
             f"{path} is an object, and not one with 1 or 0 for each class; name the field inside"
-            f" it, as in --label-field {path}.{inner}",
+            f" it, as in {setting} {path}.{inner}",
         )
-    chosen = [name for name, flag in flags.items() if flag]
-    if len(chosen) > 1:
-        detail = f"{path} sets {len(chosen)} classes, and a message has one; set only one"
-        raise UnusableError("invalid_label", detail)
-    return chosen[0] if chosen else ""
+    return [name for name, flag in flags.items() if flag]
 
 
 def as_attributes(given: object) -> dict[str, str | list[str]] | None:

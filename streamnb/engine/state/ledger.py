@@ -10,20 +10,29 @@ from pathlib import Path
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Content, Rank, Served
+from streamnb.engine.log.lessons import (
+    TEACHER_TIER,
+    Answer,
+    Attributes,
+    Content,
+    Decided,
+    Envelope,
+    Rank,
+    Served,
+)
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.storage.block_store import SCHEMA, BlockStore, Lookup
 from streamnb.storage.database import Database
 
 
 class LabelState(msgspec.Struct, array_like=True, gc=False):
-    """Stored as an array, so a change to its fields needs a new `database.SCHEMA_VERSION`."""
+    """One output of one id."""
 
     text: str
     attributes: Attributes
     served: Served | None = None
     scored: bool = False
-    label: str | None = None
+    label: Answer | None = None
     receipt: bytes = b""  # what the model needs in order to take the label back
     rank: Rank = (0, 0, 0, 0)
     source: str | None = None
@@ -35,12 +44,18 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
     by_row: bool = False
     author: str | None = None
     given_at: int | None = None
-    given_as: tuple[str, int] | None = None
-    row_label: str | None = None  # the last label that the message itself, or its row, had
+    given_as: tuple[Answer, int] | None = None
+    row_label: Answer | None = None  # the last label that the message itself, or its row, had
     # The content of the id's last lesson, if it is not the content above. A repeat refers to it.
     other_content: Content | None = None
     # Every lesson of this id was retracted with its text. It is here only for `other_content`.
     is_void: bool = False
+    tenant: str | None = None
+    teacher_scored: bool = False  # as `scored`, which only people's labels set
+
+    @property
+    def by_teacher(self) -> bool:
+        return self.rank[0] == TEACHER_TIER
 
     @property
     def time(self) -> int:
@@ -49,7 +64,7 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def content(self) -> Content:
-        return Content(self.text, self.attributes, self.vector)
+        return Content(self.text, self.attributes, self.vector, self.tenant)
 
     @property
     def lacks_message(self) -> bool:
@@ -61,13 +76,21 @@ class LabelState(msgspec.Struct, array_like=True, gc=False):
         return self.other_content or self.content
 
 
+class MessageState(msgspec.Struct, array_like=True, gc=False):
+    """These are stored as arrays, so a change to a field needs a new `database.SCHEMA_VERSION`."""
+
+    outputs: dict[str, LabelState]
+    envelope: Envelope | None = None
+    decided: dict[str, Decided] | None = None
+
+
 class LedgerBatch:
-    def __init__(self, states: Lookup[LabelState]) -> None:
+    def __init__(self, states: Lookup[MessageState]) -> None:
         self.states = states
-        self.changed: dict[str, LabelState] = {}
+        self.changed: dict[str, MessageState] = {}
         self.sequence = 0
 
-    def put(self, sequence: int, id: str, state: LabelState) -> None:
+    def put(self, sequence: int, id: str, state: MessageState) -> None:
         # Move it to the end, so that the stored order does not depend on where batches end.
         self.changed.pop(id, None)
         self.states[id] = self.changed[id] = state
@@ -77,7 +100,7 @@ class LedgerBatch:
 class Ledger:
     def __init__(self, path: Path | None) -> None:
         self._database = Database(path, SCHEMA)
-        self._store = BlockStore(self._database, LabelState, last_wins=True)
+        self._store = BlockStore(self._database, MessageState, last_wins=True)
 
     @contextmanager
     def batch(self, likely_ids: Collection[str]) -> Iterator[LedgerBatch]:
@@ -86,13 +109,15 @@ class Ledger:
         yield batch
         self._store.append(batch.changed, batch.sequence)
 
-    def look_up(self, likely_ids: Collection[str]) -> Lookup[LabelState]:
+    def look_up(self, likely_ids: Collection[str]) -> Lookup[MessageState]:
         return self._store.look_up(likely_ids)
 
-    def labelled(self) -> Iterator[tuple[str, LabelState]]:
-        """Every id that now has a label, in the order in which they got them."""
+    def labelled(self) -> Iterator[tuple[str, dict[str, LabelState]]]:
+        """Every id that now has labels, with them by output, in the order of their last change."""
         for block in self._store.blocks():
-            yield from (pair for pair in block.entries.items() if pair[1].label is not None)
+            for id, message in block.entries.items():
+                if some := {name: x for name, x in message.outputs.items() if x.label is not None}:
+                    yield id, some
 
     def save(self, spec: ModelSpec, sequence: int) -> None:
         self._database.set_note("holds", (spec.log_id, spec.sequence, sequence))

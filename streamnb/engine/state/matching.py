@@ -20,6 +20,7 @@ class Matcher:
     def __init__(self, erasures: Sequence[Erasure]) -> None:
         self.ids = {id for erasure in erasures for id in erasure.ids}
         self._authors = {author for erasure in erasures for author in erasure.authors}
+        self._tenants = {tenant for erasure in erasures for tenant in erasure.tenants}
         self._attributes = {pair for erasure in erasures for pair in erasure.attributes}
         self._phrases = [
             (phrase, None if erasure.inside_words else _as_whole_words(phrase))
@@ -29,10 +30,10 @@ class Matcher:
 
     @property
     def reads_content(self) -> bool:
-        return bool(self._authors or self._attributes or self._phrases)
+        return bool(self._authors or self._tenants or self._attributes or self._phrases)
 
     def matches(self, entry: Label | Lesson | Seen) -> bool:
-        if entry.id in self.ids or entry.author in self._authors:
+        if entry.id in self.ids or entry.author in self._authors or entry.tenant in self._tenants:
             return True
         pairs = [
             (name, item)
@@ -42,6 +43,8 @@ class Matcher:
         if not self._attributes.isdisjoint(pairs):
             return True
         parts = [entry.text or "", *(value for _, value in pairs)]
+        if envelope := entry.envelope:
+            parts += [_as_text(envelope.key or b""), _as_text((envelope.fields or "").encode())]
         return bool(self._phrases) and self._has_phrase("\n".join(parts))
 
     def among(self, entries: Iterable[Entry]) -> Iterator[Label | Seen]:

@@ -1,40 +1,38 @@
-"""All that follows from the lessons log: the model, each id's label, the scores and drift.
+"""All that follows from the lessons log: each output's model, and each id's labels.
 
 It is a pure function of the spec and the lessons, which is why workers agree. `replay` hands it
 entries that are in the log, and the learner's `Appender` hands it entries that are about to be.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self, cast
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from streamnb.engine.log.lessons import Attributes, Content, Effect, Lesson
+from streamnb.engine.log.lessons import FIRST, Attributes, Content, Effect, Lesson
 from streamnb.engine.log.spec import ModelSpec, Thresholds, id_hash
-from streamnb.engine.quality.scoreboard import Scoreboard
-from streamnb.engine.state.ledger import Ledger, LedgerBatch
+from streamnb.engine.state.ledger import Ledger, LedgerBatch, MessageState
+from streamnb.engine.state.outputs import Arrays as Arrays
+from streamnb.engine.state.outputs import OutputState, SavedOutput
 from streamnb.engine.state.renames import renamed, renamed_thresholds
-from streamnb.engine.state.scoring import SavedScoring, Scoring
 from streamnb.engine.state.standing import decide, has_content_of, state_for
 from streamnb.model.features import Features, extract
 from streamnb.model.naive_bayes import NaiveBayes, Receipt
+from streamnb.model.tags import TagModel
 
-Arrays = Mapping[str, NDArray[Any]]
 # Called with each lesson just before it is applied.
 Preview = Callable[["ModelState", Lesson], None]
 
 
 class SavedState(msgspec.Struct, kw_only=True):
-    """The state as a checkpoint holds it, beside the model's arrays."""
+    """The state as a checkpoint holds it. An array's name starts with its output's place."""
 
     spec: ModelSpec
     sequence: int
     version: int
-    model: dict[str, Any]
-    scoring: SavedScoring
-    thresholds: Thresholds | None
+    outputs: dict[str, SavedOutput]
+    thresholds: dict[str, Thresholds]
     lessons: int
     oldest_time: int | None
     unjoined_time: int | None
@@ -49,23 +47,22 @@ class ModelState:
         spec: ModelSpec,
         ledger: Ledger | None,
         quality_window: int,
-        model: NaiveBayes | None = None,
-        scoring: SavedScoring | None = None,
+        first: OutputState | None = None,
     ) -> None:
-        self.spec, self.ledger = spec, ledger
-        self.model = model or NaiveBayes(spec.settings)
-        self.scoring = Scoring(spec, self.model, quality_window, scoring)
-        self.examples = sum(self.model.examples.values())
+        self.spec, self.ledger, self._quality_window = spec, ledger, quality_window
+        self.first = first or OutputState(spec, NaiveBayes(spec.settings), quality_window)
+        self.model = cast(NaiveBayes, self.first.model)
+        self.outputs = {FIRST: self.first}
+        self.thresholds: dict[str, Thresholds] = {}  # by output
         self.sequence = 0  # of the last entry
         self.version = 0
-        self.thresholds: Thresholds | None = None
         self.erased: set[int] = set()  # by `id_hash`
         self.lessons = 0
         self.oldest_time: int | None = None
         # The latest time of feedback that was learnt with its own text, before any message.
         self.unjoined_time: int | None = None
         self.feedback_time = 0  # of the latest feedback
-        self._last_content: tuple[str, Attributes, bytes | None] = "", None, None
+        self._last_content: tuple[object, ...] = ()
         self._last_features = extract("")
 
     @property
@@ -73,25 +70,23 @@ class ModelState:
         """False in the middle of a replay."""
         return self.sequence >= self.spec.sequence
 
-    @property
-    def scoreboard(self) -> Scoreboard:
-        return self.scoring.scoreboard
-
-    @property
-    def drift_events(self) -> int:
-        return self.scoring.drift_events
-
-    @property
-    def last_drift_time(self) -> int | None:
-        return self.scoring.last_drift_time
+    def output(self, name: str, is_tags: bool) -> OutputState:
+        """An output starts when it is first named, and keeps its kind while it has examples."""
+        found = self.outputs.get(name)
+        if found is None or (found.is_tags != is_tags and not found.examples and name):
+            model = (TagModel if is_tags else NaiveBayes)(self.spec.settings)
+            found = self.outputs[name] = OutputState(self.spec, model, self._quality_window)
+        return found
 
     def is_erased(self, id: str) -> bool:
         return bool(self.erased) and id_hash(id) in self.erased
 
-    def features(self, text: str, attributes: Attributes, vector: bytes | None) -> Features:
-        """The last are kept, as a message that carries its label is predicted and then learnt."""
-        if (content := (text, attributes, vector)) != self._last_content:
-            self._last_content, self._last_features = content, extract(text, attributes, vector)
+    def features(
+        self, text: str, attributes: Attributes, vector: bytes | None, tenant: str | None = None
+    ) -> Features:
+        """The last are kept, as a message may be predicted and then learnt by each output."""
+        if (content := (text, attributes, vector, tenant)) != self._last_content:
+            self._last_content, self._last_features = content, extract(*content)
         return self._last_features
 
     def follow(self, lessons: Sequence[Lesson], preview: Preview | None = None) -> None:
@@ -116,21 +111,23 @@ class ModelState:
 
     def follow_thresholds(self, thresholds: Thresholds) -> None:
         self.sequence = thresholds.sequence
-        self.thresholds = renamed_thresholds(thresholds, self.spec.renames)
+        self.thresholds[thresholds.output] = renamed_thresholds(thresholds, self.spec.renames)
 
     def apply(self, lesson: Lesson, batch: LedgerBatch) -> Effect:
         """Work out what the lesson does from its id's state in the ledger, and do it."""
-        spec, held = self.spec, batch.states[lesson.id]
+        spec, message = self.spec, batch.states[lesson.id] or MessageState({})
+        held = message.outputs.get(lesson.output)
         if lesson.same_content:
-            lesson = _with_content(lesson, held.last_content if held else Content(""))
+            lesson = msgspec.structs.replace(lesson)
+            lesson.take_content(held.last_content if held else Content(""))
         is_retracted = bool(spec.retractions) and spec.retracts(lesson)
         # The ledger keeps the prediction as it was served, since later lessons are logged with it.
-        state = state_for(lesson, held, is_retracted)
+        state = message.outputs[lesson.output] = state_for(lesson, held, is_retracted)
         if spec.renames or lesson.given_as:
             lesson = renamed(lesson, spec.renames)
         if is_retracted:
             effect = Effect("retracted")
-        elif lesson.label is not None and not self.model.accepts(lesson.label):
+        elif lesson.label is not None and not self.has_room_for(lesson):
             effect = Effect("refused")
         else:
             effect = decide(lesson, state)
@@ -140,8 +137,24 @@ class ModelState:
             state.other_content = None if has_content_of(lesson, state) else lesson.content
         if lesson.from_row or (lesson.origin == "message" and effect.outcome != "stale"):
             state.row_label = lesson.label
-        batch.put(lesson.sequence, lesson.id, state)
+        message.envelope = lesson.envelope or message.envelope
+        message.decided = lesson.decided or message.decided
+        batch.put(lesson.sequence, lesson.id, message)
         return effect
+
+    def has_room_for(self, lesson: Lesson) -> bool:
+        output = self._output_of(lesson)
+        if lesson.label is None or output is None:
+            return True
+        tenant = lesson.tenant
+        return output.accepts(lesson.label) and (not tenant or output.model.accepts_tenant(tenant))
+
+    def _output_of(self, lesson: Lesson) -> OutputState | None:
+        if not lesson.output:
+            return self.first
+        if lesson.label is None:
+            return self.outputs.get(lesson.output)
+        return self.output(lesson.output, not isinstance(lesson.label, str))
 
     def _enact(self, lesson: Lesson, effect: Effect) -> Receipt | None:
         """Returns the model's receipt if it learnt the lesson."""
@@ -153,34 +166,30 @@ class ModelState:
             self.feedback_time = max(self.feedback_time, lesson.time)
             if lesson.has_own_text and not lesson.served:
                 self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
-        features = self.features(lesson.text or "", lesson.attributes, lesson.vector)
-        self.scoring.note(lesson, effect, features, self.version)
-        if undone := effect.undone:
-            old = undone.content
-            learnt = extract(old.text, old.attributes, old.vector) if old else features
-            self.model.unlearn(learnt, undone.label, undone.receipt)
-            self.examples -= 1
-            self.version += lesson.label is None
-        if lesson.label is None or effect.outcome not in ("learned", "corrected"):
+        if (output := self._output_of(lesson)) is None:
             return None
-        self.examples += 1
-        self.version += 1
-        return self.model.learn(features, lesson.label)
+        features = self.features(lesson.text or "", lesson.attributes, lesson.vector, lesson.tenant)
+        receipt = output.enact(lesson, effect, features, self.version)
+        if receipt or effect.undone:
+            self.version += 1
+        return receipt
 
     def snapshot(self) -> tuple[SavedState, Arrays]:
         """Copies, which another thread may write out. Saves the ledger to match."""
         if self.ledger:
             self.ledger.save(self.spec, self.sequence)
-        model, arrays = self.model.snapshot()
+        outputs, arrays = {}, {}
+        for place, (name, output) in enumerate(self.outputs.items()):
+            outputs[name], own = output.snapshot()
+            arrays |= {f"{place}/{key}": array for key, array in own.items()}
         if self.erased:
             arrays["erased"] = np.sort(np.fromiter(self.erased, np.uint64))
         saved = SavedState(
             spec=self.spec,
             sequence=self.sequence,
             version=self.version,
-            model=model,
-            scoring=self.scoring.snapshot(),
-            thresholds=self.thresholds,
+            outputs=outputs,
+            thresholds=dict(self.thresholds),
             lessons=self.lessons,
             oldest_time=self.oldest_time,
             unjoined_time=self.unjoined_time,
@@ -192,17 +201,15 @@ class ModelState:
     def restore(
         cls, saved: SavedState, arrays: Arrays, ledger: Ledger | None, quality_window: int
     ) -> Self:
-        model = NaiveBayes.restore(saved.spec.settings, saved.model, arrays)
-        state = cls(saved.spec, ledger, quality_window, model, saved.scoring)
-        state.sequence, state.version = saved.sequence, saved.version
-        state.thresholds, state.lessons = saved.thresholds, saved.lessons
+        outputs = {}
+        for place, (name, output) in enumerate(saved.outputs.items()):
+            prefix = f"{place}/"
+            own = {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
+            outputs[name] = OutputState.restore(saved.spec, output, own, quality_window)
+        state = cls(saved.spec, ledger, quality_window, outputs[FIRST])
+        state.outputs, state.thresholds = outputs, dict(saved.thresholds)
+        state.sequence, state.version, state.lessons = saved.sequence, saved.version, saved.lessons
         state.oldest_time, state.unjoined_time = saved.oldest_time, saved.unjoined_time
         state.feedback_time = saved.feedback_time
         state.erased.update(arrays["erased"].tolist() if "erased" in arrays else ())
         return state
-
-
-def _with_content(lesson: Lesson, content: Content) -> Lesson:
-    return msgspec.structs.replace(
-        lesson, text=content.text, attributes=content.attributes, vector=content.vector
-    )

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from streamnb.engine.log.lessons import Lesson
-from streamnb.engine.log.spec import ModelSpec, Retraction
+from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.state.renames import former_names, renamed
 
 
@@ -13,9 +13,11 @@ def with_history_of(saved: ModelSpec, spec: ModelSpec) -> ModelSpec:
     The backup's lessons keep their numbers, so those still hold. The name's blocks hold too, for
     what comes from now on.
     """
+    blocked = {(each.source, each.tenant) for each in saved.retractions if each.blocks}
     blocks = tuple(
-        Retraction(source, since=spec.time, before_sequence=spec.sequence, blocks=True)
-        for source in sorted(spec.blocked_sources - saved.blocked_sources, key=str)
+        replace(each, since=spec.time, until=None, before_sequence=spec.sequence)
+        for each in spec.retractions
+        if each.blocks and (each.source, each.tenant) not in blocked
     )
     retractions = saved.retractions + blocks
     return replace(spec, settings=saved.settings, renames=saved.renames, retractions=retractions)
@@ -34,7 +36,9 @@ def renumbered(lesson: Lesson, saved: ModelSpec, sequence: int) -> Lesson:
     """A lesson of the name, as if its label had been given after the backup's lessons."""
     label = lesson.given_as[0] if lesson.given_as else lesson.label
     lesson = replace(lesson, label=label, given_as=None, sequence=sequence)
-    if label in former_names(saved.renames):
-        last = max(rename.sequence for rename in saved.renames if rename.old == label)
-        lesson.given_as = label or "", last
+    names = label if isinstance(label, tuple) else (label,)
+    former = former_names(saved.renames, lesson.output).keys() & names
+    if label and former:
+        last = {each.old: each.sequence for each in saved.renames_of(lesson.output)}
+        lesson.given_as = label, min(last[name] for name in former)
     return renamed(lesson, saved.renames)

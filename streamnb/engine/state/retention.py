@@ -16,33 +16,36 @@ from numpy.typing import ArrayLike, NDArray
 from streamnb.engine.log.lessons import Lesson
 from streamnb.engine.log.spec import ModelSpec, id_hash
 from streamnb.engine.settings import Retention
-from streamnb.engine.state.ledger import LabelState
+from streamnb.engine.state.ledger import LabelState, MessageState
 from streamnb.engine.state.renames import renamed
 
 # What a lesson is needed for. Without the label that a database row last had, the row's next update
 # would be taken for a new label.
 _NOTHING, _ROW_LABEL, _STANDS_ASSUMED, _STANDS = range(4)
 
-States = Mapping[str, LabelState | None]
+States = Mapping[str, MessageState | None]
 
 
 class Trim(NamedTuple):
     """Ids are given by `id_hash`."""
 
     dropped: set[int]
-    shortened: dict[int, tuple[int, int]]  # each keeps only the lessons with these numbers
+    shortened: set[int]
+    needed: set[int]  # the sequence numbers of the lessons that the shortened ids keep
     until: int  # the time of the newest label that is dropped with its id
 
     def apply(self, lessons: Sequence[Lesson], states: States) -> list[Lesson]:
         kept = []
         for lesson in lessons:
-            needed = self.shortened.get(hash := id_hash(lesson.id))
-            if hash in self.dropped or (needed and lesson.sequence not in needed):
+            is_short = (hash := id_hash(lesson.id)) in self.shortened
+            if hash in self.dropped or (is_short and lesson.sequence not in self.needed):
                 continue
-            if needed and (state := states[lesson.id]):
+            if is_short and (message := states[lesson.id]):
                 # The text that is learnt may have come with one of the lessons that go.
-                lesson.text, lesson.attributes = state.text, state.attributes
-                lesson.vector, lesson.has_own_text = state.vector, state.has_own_text
+                state = message.outputs[lesson.output]
+                lesson.take_content(state.content)
+                lesson.has_own_text = state.has_own_text
+                lesson.envelope, lesson.decided = message.envelope, message.decided
                 lesson.same_content = lesson.deferred = False
             kept.append(lesson)
         return kept
@@ -56,6 +59,7 @@ class Trimmer:
         # One element for each lesson. Arrays, because there may be millions.
         self._hashes, self._sequences, self._times = array("Q"), array("q"), array("q")
         self._uses, self._has_counted = array("b"), array("b")
+        self._roles = array("q")  # equal for lessons of which only the last is needed
 
     def note(self, lessons: Sequence[Lesson], states: States) -> None:
         for lesson in lessons:
@@ -63,7 +67,10 @@ class Trimmer:
             self._hashes.append(id_hash(lesson.id))
             self._sequences.append(lesson.sequence)
             self._times.append(lesson.given_time)
-            self._uses.append(self._use(lesson, states[lesson.id], is_retracted))
+            message = states[lesson.id]
+            state = message.outputs.get(lesson.output) if message else None
+            self._uses.append(use := self._use(lesson, state, is_retracted))
+            self._roles.append(hash((lesson.id, lesson.output, min(use, _STANDS_ASSUMED))))
             self._has_counted.append(not is_retracted or lesson.origin == "assumed")
 
     def choose(self, now: int, erased: set[int]) -> Trim:
@@ -77,12 +84,15 @@ class Trimmer:
 
         sequences, times, uses = map(np.asarray, (self._sequences, self._times, self._uses))
         stands, latest = uses >= _STANDS_ASSUMED, greatest(times)
-        standing, row = greatest(sequences, stands), greatest(sequences, uses == _ROW_LABEL)
+        is_needed = np.zeros(len(uses), bool)
+        is_needed[len(uses) - 1 - np.unique(self._roles[::-1], return_index=True)[1]] = True
+        is_needed &= uses != _NOTHING
         is_erased = np.isin(ids, np.fromiter(erased, np.uint64))
         kept = ~is_erased & (latest >= now - keep_ms) if keep_ms else ~is_erased
         is_whole = kept.copy()
         if max_lessons:
-            needed = np.sign(standing) + np.sign(row)
+            needed = np.bincount(of_lesson[is_needed], minlength=len(ids))
+            standing = greatest(sequences, stands)
             best_first = np.lexsort((standing, greatest(times, stands), greatest(uses)))[::-1]
             kept &= _fit(needed * kept, best_first, max_lessons)
             room = max_lessons - int((needed * kept).sum())
@@ -90,10 +100,9 @@ class Trimmer:
             is_whole = _fit((sizes - needed) * kept, newest_first, room)
             kept &= is_whole | (needed > 0)
         dropped, short = ~(kept | is_erased), kept & ~is_whole
-        needs = zip(standing[short].tolist(), row[short].tolist(), strict=True)
         until = int(greatest(times, self._has_counted)[dropped].max(initial=0))
-        shortened = dict(zip(ids[short].tolist(), needs, strict=True))
-        return Trim(set(ids[dropped].tolist()), shortened, until)
+        needs = set(sequences[is_needed & short[of_lesson]].tolist())
+        return Trim(set(ids[dropped].tolist()), set(ids[short].tolist()), needs, until)
 
     def _use(self, lesson: Lesson, state: LabelState | None, is_retracted: bool) -> int:
         if state is None or state.is_void:

@@ -13,6 +13,7 @@ from streamnb.engine.quality.scoreboard import SavedScoreboard, Scoreboard
 from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import Features
 from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.model.tags import TagModel
 
 # Answers to the rows of `train` before this one say little of the model that they make.
 _FIRST_TELLING_ROW = 100
@@ -28,30 +29,43 @@ class SavedScoring(msgspec.Struct):
 
 class Scoring:
     def __init__(
-        self, spec: ModelSpec, model: NaiveBayes, window: int, saved: SavedScoring | None = None
+        self,
+        spec: ModelSpec,
+        model: NaiveBayes | TagModel,
+        window: int,
+        saved: SavedScoring | None = None,
     ) -> None:
         self.scoreboard = Scoreboard(window, saved.scoreboard if saved else None)
         self.drift_events = saved.drift_events if saved else 0
         self.last_drift_time = saved.last_drift_time if saved else None
-        self._spec, self._model = spec, model
+        self._spec = spec
+        self._model: Any = model
         self._drift = ErrorDrift.restore(saved.drift) if saved else ErrorDrift()
         self._fades = spec.settings.fade_on_drift and spec.settings.model == "adaptive"
         self._has_retracted = saved.has_retracted if saved else False
 
-    def note(self, lesson: Lesson, effect: Effect, features: Features, version: int) -> None:
-        """Call this for every lesson, before the model at that version learns it."""
-        label, is_learnt = lesson.label, effect.outcome in ("learned", "corrected")
+    def note(
+        self, lesson: Lesson, effect: Effect, features: Features, version: int, examples: int
+    ) -> None:
+        """Call this for every lesson, before the model, as it is then, learns it."""
+        label, truth = lesson.label, effect.truth
+        if isinstance(label, tuple) or isinstance(truth, tuple):
+            return
+        is_learnt = effect.outcome in ("learned", "corrected")
         if effect.outcome == "retracted":
             self._has_retracted = True
         if is_learnt and label is not None and not self._model.knows(label):
             self.scoreboard.note_class(label, version)
-        if effect.truth is not None and lesson.served:
-            self._score(lesson, lesson.served, effect.truth, version)
-            self._watch_for_fading(lesson, lesson.served, effect.truth, features)
+        if truth is not None and lesson.served:
+            if lesson.by_teacher:
+                self.scoreboard.agreement.append(lesson.served.label == truth)
+            else:
+                self._score(lesson, lesson.served, truth, version)
+            self._watch_for_fading(lesson, lesson.served, truth, features)
         elif effect.outcome == "learned" and label and lesson.origin == "train":
-            self._score_history(lesson, label, features, version)
-        elif is_learnt or effect.outcome == "taken_back":
-            self._revise_score(lesson, version)
+            self._score_history(lesson, label, features, version, examples)
+        elif (is_learnt or effect.outcome == "taken_back") and not lesson.by_teacher:
+            self._revise_score(lesson, label, version)
 
     def snapshot(self) -> SavedScoring:
         return SavedScoring(
@@ -67,19 +81,19 @@ class Scoring:
         if served.audit_share and self.scoreboard.errors_have_risen():
             self._note_drift(lesson)
 
-    def _score_history(self, lesson: Lesson, label: str, features: Features, version: int) -> None:
+    def _score_history(self, lesson: Lesson, label: str, features: Features, version: int, examples: int) -> None:
         answer = self._model.predict(features, 1)
         served = Served(answer.probabilities, answer.classes, version)
-        served.guess = version < _FIRST_TELLING_ROW or answer.classes < 2 or not answer.recognised
+        served.guess = examples < _FIRST_TELLING_ROW or answer.classes < 2 or not answer.recognised
         served.unfamiliar = answer.unfamiliar
         self.scoreboard.enter_history(lesson, served, label)
 
-    def _revise_score(self, lesson: Lesson, version: int) -> None:
+    def _revise_score(self, lesson: Lesson, label: str | None, version: int) -> None:
         """The lesson has changed its id's label."""
-        if lesson.label is None or not lesson.served:
+        if label is None or not lesson.served:
             self.scoreboard.remove(lesson.id)
         elif not lesson.deferred or lesson.id in self.scoreboard:
-            self._score(lesson, lesson.served, lesson.label, version)
+            self._score(lesson, lesson.served, label, version)
 
     def _watch_for_fading(
         self, lesson: Lesson, served: Served, truth: str, features: Features
@@ -101,7 +115,7 @@ class Scoring:
         if factor is None:
             return
         # Under an audit the labels are no fair sample, so the scoreboard reports drift instead.
-        if self._drift.began_incident and not served.audit_share:
+        if self._drift.began_incident and (lesson.by_teacher or not served.audit_share):
             self._note_drift(lesson)
         if self._fades and factor < 1:
             self._model.fade(factor)

@@ -28,8 +28,11 @@ def decide(lesson: Lesson, state: LabelState) -> Effect:
     label, rank = lesson.label, lesson.rank
     is_stale = rank < state.rank
     truth = None
-    if lesson.served and not state.scored and not lesson.deferred:
-        truth = state.label if is_stale else label
+    if lesson.by_teacher:
+        if lesson.served and not (is_stale or state.teacher_scored):
+            truth, state.teacher_scored = label, label is not None
+    elif lesson.served and not state.scored and not lesson.deferred:
+        truth = label if not is_stale else None if state.by_teacher else state.label
         state.scored = truth is not None or lesson.origin == "assumed"
     if is_stale:
         return Effect("stale", truth)
@@ -56,6 +59,7 @@ def has_content_of(lesson: Lesson, state: LabelState) -> bool:
         (lesson.text or "") == state.text
         and lesson.attributes == state.attributes
         and lesson.vector == state.vector
+        and lesson.tenant == state.tenant
     )
 
 
@@ -63,3 +67,4 @@ def _take_content(state: LabelState, lesson: Lesson) -> None:
     state.text, state.attributes, state.vector = lesson.text or "", lesson.attributes, lesson.vector
     state.has_own_text, state.taught_at = lesson.has_own_text, lesson.time
     state.by_feedback, state.by_row = lesson.origin == "feedback", lesson.from_row
+    state.tenant = lesson.tenant

@@ -35,7 +35,8 @@ class _RegisteringDecoder(Decoder):
     def __init__(
         self, settings: Settings, readers: SchemaReaders, register: Callable[[], object]
     ) -> None:
-        super().__init__(settings.record_format, readers, is_shared=shares_topic(settings))
+        shared, decides = shares_topic(settings), bool(settings.decisions_topic)
+        super().__init__(settings.record_format, readers, is_shared=shared, decides=decides)
         self._register = register
 
     def message(self, record: Record, now: int) -> Message | Skip:

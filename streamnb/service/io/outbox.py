@@ -85,6 +85,7 @@ class Outbox:
         records, self.queued = self.queued, defaultdict(list)
         records[topics.predictions] = output.predictions
         records[topics.dead_letters] = output.dead_letters
+        records.update(output.decisions)
         if spec:
             key = batches.FROM_LEARNER if as_learner else batches.TO_LEARNER
             records[topics.seen] += batches.pack_seen(key, output.seen, limit)

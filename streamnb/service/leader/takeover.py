@@ -104,6 +104,7 @@ class Takeover:
             time=round(context.clock() * 1000),
             start_offsets={topic: self._ends(topic) for topic in skipped},
             encoder=context.encoders.chosen,
+            label_field=settings.record_format.label_field,
             first_rows_end=self._ends(topics.seen)[0],
         )
         return [spec]

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Collection, Iterable
 
+from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.log.spec import Rename
 from streamnb.engine.output import Output
 from streamnb.engine.quality.input_drift import InputDrift
@@ -47,7 +48,7 @@ class Monitor:
     def count(self, output: Output, now: float) -> None:
         """The output must be committed."""
         metrics, by_label = self.metrics, self.metrics.by_label
-        drifts = ["errors"] * output.drift_events
+        drifts = ["errors"] * output.drift_events.total()
         if output.observations:
             metrics.totals["messages"] += len(output.observations)
             metrics.totals["uncertain_predictions"] += output.uncertain
@@ -99,8 +100,8 @@ class Monitor:
             log.info("ready")
         if status.quality and status.model is not before.model:
             self._hint_at_corrections_only(status.quality)
-        if role and status.model:
-            self._log_shortfalls(role.learner.finder.shortfalls, status.model.examples, now)
+        if role and status.model and FIRST in role.learner.finders:
+            self._log_shortfalls(role.learner.finders[FIRST].shortfalls, status.model.examples, now)
         is_taking_over = session.term is not None and not role and not session.term.has_more
         self._warn_if_held(not status.is_replaying and (is_taking_over or not status.is_ready), now)
         if self._summary_timer.due(now):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from streamnb.engine.quality.decisions import OTHER_CLASSES, targets
+from streamnb.engine.quality.certainty import OTHER_CLASSES, targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scorecard import Scorecard
 from streamnb.engine.quality.scores import source_digest

@@ -28,7 +28,7 @@ class ModelStatus:
             model.feature_count,
             model.evictions,
             model_state.lessons,
-            model_state.last_drift_time,
+            model_state.first.scoring.last_drift_time,
         )
 
 

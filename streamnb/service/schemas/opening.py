@@ -46,7 +46,8 @@ def schema_readers(settings: Settings, registry: "Registry | None") -> SchemaRea
 
 
 def open_decoder(settings: Settings, readers: SchemaReaders) -> Decoder:
-    return Decoder(settings.record_format, readers, is_shared=shares_topic(settings))
+    shared, decides = shares_topic(settings), bool(settings.decisions_topic)
+    return Decoder(settings.record_format, readers, is_shared=shared, decides=decides)
 
 
 def shares_topic(settings: Settings) -> bool:

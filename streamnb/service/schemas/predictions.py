@@ -3,7 +3,7 @@
 import struct
 from typing import Any
 
-from streamnb.engine.predictor import Prediction
+from streamnb.engine.predicting.prediction import Prediction
 from streamnb.service.schemas.registry import Registry
 
 _EVIDENCE = {

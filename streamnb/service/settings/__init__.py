@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.durations import milliseconds
-from streamnb.engine.settings import EngineSettings
+from streamnb.engine.settings import CLASS_IN_TOPIC, EngineSettings
 from streamnb.errors import StreamnbError
 from streamnb.service.settings.base import setting
 from streamnb.service.settings.http import HttpSettings
@@ -16,7 +16,6 @@ from streamnb.service.settings.kafka import KafkaSettings
 from streamnb.service.settings.labels import LabelSettings
 from streamnb.service.settings.model import ModelChoices
 from streamnb.service.settings.predictions import PredictionSettings
-from streamnb.service.settings.records import RecordSettings
 
 _ENGINE = EngineSettings()
 _SHARED_GROUPS = ("fields", "wire", "predictions", "labels")
@@ -36,7 +35,7 @@ class Topics(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
-    HttpSettings, LabelSettings, ModelChoices, PredictionSettings, RecordSettings, KafkaSettings
+    HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
 ):
     name: str = setting(
         "name", "streamnb", "The model's name: its consumer group and the prefix of its topics."
@@ -54,6 +53,12 @@ class Settings(
     )
     dead_letters_topic: str | None = setting(
         "topics", None, "Records that could not be used.", shown="NAME.dead-letters"
+    )
+    decisions_topic: str | None = setting(
+        "topics",
+        None,
+        f"What other systems act on. With {CLASS_IN_TOPIC} in it, each of --classes has a topic.",
+        shown="none",
     )
     partitions: int = setting(
         "topics", 1, "Partitions of the messages and predictions topics, if created.", min=1
@@ -85,13 +90,14 @@ class Settings(
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in (self.name, *self.topics):
+        self._check_class_topics()
+        for name in (self.name, *self.topics, *self.decision_topics):
             if not _KAFKA_NAME.fullmatch(name):
                 raise StreamnbError(
                     f"{name!r} cannot name a Kafka topic; in --name and the topic settings use at "
                     "most 249 letters, digits, dots, hyphens and underscores"
                 )
-        roles = list(self.topics)
+        roles = [*self.topics, *self.decision_topics]
         if self.topics.messages == self.topics.feedback:
             if not self.may_share_topic:
                 raise StreamnbError(
@@ -117,6 +123,31 @@ class Settings(
         )
 
     @property
+    def decision_topics(self) -> list[str]:
+        if CLASS_IN_TOPIC not in (topic := self.decisions_topic or ""):
+            return [topic] if topic else []
+        return [topic.replace(CLASS_IN_TOPIC, name) for name in dict.fromkeys(self.class_names)]
+
+    def _check_class_topics(self) -> None:
+        if CLASS_IN_TOPIC not in (self.decisions_topic or ""):
+            return
+        if not self.class_names:
+            raise StreamnbError(
+                f"--decisions-topic has {CLASS_IN_TOPIC}, so the topics are those of the first"
+                " output's classes; list them with --classes"
+            )
+        # Kafka takes a dot and an underscore for the same letter, where it names metrics.
+        spellings = [name.replace(".", "_").lower() for name in dict.fromkeys(self.class_names)]
+        for name, spelling in zip(dict.fromkeys(self.class_names), spellings, strict=True):
+            if not _KAFKA_NAME.fullmatch(f"a{name}") or spellings.count(spelling) > 1:
+                raise StreamnbError(
+                    f"the class {name!r} cannot be part of a topic's name, which has only letters,"
+                    " digits, dots, hyphens and underscores, and must differ from the others by"
+                    f" more than case and dots; rename it, or take {CLASS_IN_TOPIC} out of"
+                    " --decisions-topic"
+                )
+
+    @property
     def learner_group(self) -> str:
         return f"{self.name}.learner"
 
@@ -135,7 +166,7 @@ class Settings(
         } | {
             f"{role}_topic": topic
             for role, topic in zip(Topics._fields, self.topics[:4], strict=False)
-        }
+        } | {"decisions_topic": self.decisions_topic or ""}
 
     @property
     def engine(self) -> EngineSettings:
@@ -149,4 +180,6 @@ class Settings(
             quality_window=self.quality_window,
             trusted_sources=frozenset(self.trusted_source),
             classes=self.class_names,
+            other_classes=self.classes_by_output,
+            decisions_topic=self.decisions_topic,
         )

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from streamnb.durations import milliseconds
+from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.settings import EngineSettings, Retention
 from streamnb.errors import StreamnbError
-from streamnb.service.settings.base import SettingsGroup, setting
+from streamnb.service.settings.base import setting
+from streamnb.service.settings.records import RecordSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelSettings(SettingsGroup):
+class LabelSettings(RecordSettings):
     feedback_window: timedelta = setting(
         "labels",
         timedelta(milliseconds=EngineSettings.feedback_window_ms),
@@ -20,7 +22,9 @@ class LabelSettings(SettingsGroup):
         "labels", None, "Learn a prediction as right if nobody corrects it in this time."
     )
     classes: tuple[str, ...] = setting(
-        "labels", (), "The only classes, separated by commas. Any other label is dead-lettered."
+        "labels",
+        (),
+        "The only classes, as A,B,C, or OUTPUT:A,B,C. Any other label is dead-lettered.",
     )
     trusted_source: tuple[str, ...] = setting(
         "labels", (), "A source whose feedback outranks all other. Repeatable."
@@ -42,13 +46,25 @@ class LabelSettings(SettingsGroup):
             raise StreamnbError(
                 "--assume-right-after must be shorter than --feedback-window; change one of them"
             )
-        if self.classes and len(self.class_names) < 2:
+        outputs = self.record_format.outputs
+        if any(len(names) < 2 - outputs[x] for x, names in self.classes_by_output.items()):
             raise StreamnbError("--classes names fewer than two; write them as A,B,C")
 
     @property
+    def classes_by_output(self) -> dict[str, tuple[str, ...]]:
+        """A list goes on until the next output's name, as a variable is split at every comma."""
+        form, found = self.record_format, dict[str, tuple[str, ...]]()
+        output = next(iter(form.outputs))
+        for item in (item.strip() for given in self.classes for item in given.split(",")):
+            named, name = form.split_output(item)
+            output = named if name != item else output
+            found[output] = (*found.get(output, ()), *filter(None, [name.strip()]))
+        return found
+
+    @property
     def class_names(self) -> tuple[str, ...]:
-        names = (name.strip() for given in self.classes for name in given.split(","))
-        return tuple(filter(None, names))
+        """The first output's."""
+        return self.classes_by_output.get(FIRST, ())
 
     @property
     def retention(self) -> Retention:

@@ -3,19 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+from streamnb.engine.log.lessons import FIRST
+from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.records.labels import trimmed
 from streamnb.engine.records.values import MAX_LABEL_CHARACTERS
 from streamnb.engine.settings import EngineSettings
 from streamnb.errors import StreamnbError
-from streamnb.service.settings.base import SettingsGroup, setting
+from streamnb.service.settings.base import setting
+from streamnb.service.settings.records import RecordSettings
 
 _ENGINE = EngineSettings()
 _AUDIT_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictionSettings(SettingsGroup):
+class PredictionSettings(RecordSettings):
     top_classes: int = setting(
         "predictions", _ENGINE.top_classes, "Classes listed in probabilities.", min=1, max=1_000
     )
@@ -31,7 +34,7 @@ class PredictionSettings(SettingsGroup):
         "predictions",
         (),
         "Mark just enough predictions uncertain that the rest are right this often, as 0.95, or"
-        " CLASS=0.995 for one class. Repeatable.",
+        " CLASS=0.995 for one class. Put OUTPUT: first for one output. Repeatable.",
     )
     audit_share: float | None = setting(
         "predictions",
@@ -63,12 +66,11 @@ class PredictionSettings(SettingsGroup):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _parse_targets(self.target_precision)
+        _parse_targets(self.target_precision, self.record_format)
         _parse_descriptions(self.describe)
 
-    @property
-    def targets(self) -> Thresholds:
-        by_class = _parse_targets(self.target_precision)
+    def targets_of(self, output: str) -> Thresholds:
+        by_class = _parse_targets(self.target_precision, self.record_format).get(output, {})
         usual_share = _AUDIT_SHARE if by_class else 0.0
         return Thresholds(
             target=by_class.pop("", None),
@@ -82,19 +84,24 @@ class PredictionSettings(SettingsGroup):
         return {
             "top_classes": self.top_classes,
             "min_confidence": self.min_confidence,
-            "targets": self.targets,
+            "targets": self.targets_of(FIRST),
+            "other_targets": {name: self.targets_of(name) for name, _ in self.record_format.others},
             "warm_up": self.warm_up,
             "explain": self.explain,
             "descriptions": _parse_descriptions(self.describe),
         }
 
 
-def _parse_targets(texts: tuple[str, ...]) -> dict[str, float]:
-    """By class, with the overall target under the empty name."""
-    targets: dict[str, float] = {}
+def _parse_targets(texts: tuple[str, ...], form: RecordFormat) -> dict[str, dict[str, float]]:
+    """By output and then by class, with an output's overall target under the empty name."""
+    for_all: dict[str, float] = {}
+    by_output: dict[str, dict[str, float]] = {output: {} for output in form.outputs}
     for text in texts:
-        name, equals, number = text.rpartition("=")
-        label = trimmed(name)
+        output, rest = form.split_output(text)
+        name, equals, number = rest.rpartition("=")
+        if rest == text and name and name in form.outputs:  # as in priority=0.9
+            output, name, equals = name, "", ""
+        label, targets = trimmed(name), for_all if text == number else by_output[output]
         try:
             target = float(number)
         except ValueError:
@@ -107,7 +114,7 @@ def _parse_targets(texts: tuple[str, ...]) -> dict[str, float]:
         if targets.setdefault(label, target) != target:
             whose = f"{label} two targets" if label else "two overall targets"
             raise StreamnbError(f"--target-precision gives {whose}; keep one")
-    return targets
+    return {output: for_all | own for output, own in by_output.items()}
 
 
 def _parse_descriptions(texts: tuple[str, ...]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from streamnb.engine.records.paths import KEY, Filter
 from streamnb.errors import StreamnbError
 from streamnb.service.settings.base import SettingsGroup, setting
 
+MAX_OUTPUTS = 32
 _REGISTRY_OPTIONS = ("username", "password", "ca_file", "cert_file", "key_file", "key_password")
 # Settings that do nothing without another.
 _NEEDS = [
@@ -26,7 +27,18 @@ class RecordSettings(SettingsGroup):
     text_field: tuple[str, ...] = setting(
         "fields", ("text",), "The text's column or path. Repeat it to join several."
     )
-    label_field: str = setting("fields", "label", "The label's column or path.")
+    label_field: tuple[str, ...] = setting(
+        "fields",
+        (),
+        "The label's column or path. Repeat it to ask several questions about a message.",
+        shown="label",
+    )
+    tags_field: tuple[str, ...] = setting(
+        "fields", (), "The column or path of a list of tags. Repeatable."
+    )
+    tenant_field: str | None = setting(
+        "fields", None, "The column or path that says whose message it is."
+    )
     feature_field: tuple[str, ...] = setting(
         "fields", (), "An attribute's column or path. Repeatable.", shown="features.*"
     )
@@ -64,6 +76,9 @@ class RecordSettings(SettingsGroup):
     )
     feedback_filter: str | None = setting(
         "wire", None, "A JMESPath expression. Feedback that fails it is skipped."
+    )
+    copy_field: tuple[str, ...] = setting(
+        "wire", (), "A path whose value is copied to predictions and decisions. Repeatable."
     )
     key_format: Literal["string", "json", "long"] = setting("wire", "string", f"How {KEY} is read.")
     prediction_format: Literal["json", "avro"] = setting(
@@ -112,6 +127,7 @@ class RecordSettings(SettingsGroup):
         form = self.record_format
         if not all(path for _, path in form.paths):
             raise StreamnbError("a field setting is empty; give a column's name or a path")
+        self._check_outputs()
         for name in ("message_filter", "feedback_filter"):
             if expression := getattr(self, name):
                 Filter(expression, _flag(name))
@@ -135,6 +151,18 @@ class RecordSettings(SettingsGroup):
             )
         if self.schema_registry_url:
             self._check_registry_url(self.schema_registry_url)
+
+    def _check_outputs(self) -> None:
+        paths = self.label_field + self.tags_field
+        if len(paths) > MAX_OUTPUTS:
+            raise StreamnbError(
+                f"there are {len(paths)} outputs, and the most is {MAX_OUTPUTS}; make tags of those"
+                " that are yes or no, or give some another --name"
+            )
+        if twice := [path for path in paths if paths.count(path) > 1]:
+            raise StreamnbError(f"the output {twice[0]} is named twice; give each output once")
+        if "label" in paths[1:] and self.label_field:
+            raise StreamnbError("`label` is the first output's standard name; give that field first")
 
     def _check_registry_url(self, urls: str) -> None:
         for url in map(str.strip, urls.split(",")):
@@ -162,7 +190,14 @@ class RecordSettings(SettingsGroup):
         return RecordFormat(
             id_field=self.id_field,
             text_fields=self.text_field,
-            label_field=self.label_field,
+            label_field=next(iter(self.label_field), "label"),
+            others=(
+                *((path, False) for path in self.label_field[1:]),
+                *((path, True) for path in self.tags_field),
+            ),
+            has_first=bool(self.label_field or not self.tags_field),
+            tenant_field=self.tenant_field,
+            copy_fields=self.copy_field,
             feature_fields=self.feature_field,
             message_format=self.message_format,
             max_text_bytes=self.max_text_bytes,

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from streamnb.admin.diagnosis import diagnose
 from streamnb.admin.inspection import describe_model
 from streamnb.durations import milliseconds, parse_duration
-from streamnb.engine.quality.decisions import targets
+from streamnb.engine.quality.certainty import targets
 from streamnb.engine.quality.diagnosis import Diagnosis
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.renames import former_names

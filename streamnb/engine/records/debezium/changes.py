@@ -10,6 +10,7 @@ from streamnb.engine.records.debezium.columns import (
     is_unavailable,
     with_variable_decimals,
 )
+from streamnb.engine.records.fields import UNCHANGED
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import KEY, FieldPath
 from streamnb.engine.records.unpacking import (
@@ -50,7 +51,9 @@ class Changes:
 
     def __init__(self, form: RecordFormat, unpacker: Unpacker, watch: Watch, shared: bool) -> None:
         self._unpacker, self._watch, self._is_shared = unpacker, watch, shared
-        self._id, self._label = FieldPath(form.id_field), FieldPath(form.label_field)
+        self._id = FieldPath(form.id_field)
+        self._labels = [FieldPath(form.path_of(output)) for output in form.outputs]
+        self._no_labels = dict.fromkeys(path.text for path in self._labels)
         content = (*form.text_fields, *form.feature_fields, form.vector_field)
         self._content = [FieldPath(path) for path in content if path]
 
@@ -89,23 +92,29 @@ class Changes:
             return self._moved(after, old_key, as_feedback)
         if operation in ("c", "r") and (self._is_shared or not as_feedback):
             return Change(after, True, False)
-        if type(event["after"]) is str and self._label.find(after, _ABSENT) is _ABSENT:
-            after[self._label.text] = None  # in MongoDB a label is cleared by removing its field
+        if type(event["after"]) is str:  # in MongoDB a label is cleared by removing its field
+            after |= {path.text: path.find(after) for path in self._labels}
         update = self._update(after, _columns(event.get("before")) or {})
         if operation is None and not self._lacks_content(after):
             # On a topic of messages alone, nothing else would learn a row's label.
-            is_new = self._label.find(after) in (None, "") or not self._is_shared
-            return update._replace(is_message=is_new)
+            is_new = all(path.find(after) in (None, "", []) for path in self._labels)
+            return update._replace(is_message=is_new or not self._is_shared)
         return update
 
     def _update(self, after: Row, before: Row) -> Change:
         # With REPLICA IDENTITY FULL, the value that did not change is in `before`.
         after |= {name: before[name] for name in before if is_unavailable(after.get(name))}
-        label = self._label.find(after, _ABSENT)
-        # A `before` that holds only the primary key has null for every other column. So null
-        # before and after is left to the learner too, which knows the row's last label.
-        is_unchanged = label is not None and label == self._label.find(before, _ABSENT)
-        return Change(after, False, not (label is _ABSENT or is_unchanged or is_unavailable(label)))
+        unchanged = {}
+        for path in self._labels:
+            label = path.find(after, _ABSENT)
+            # A `before` that holds only the primary key has null for every other column. So null
+            # before and after is left to the learner too, which knows the row's last label.
+            is_same = label is not None and label == path.find(before, _ABSENT)
+            if label is not _ABSENT and (is_same or is_unavailable(label)):
+                unchanged[path.text] = UNCHANGED
+        row = after | unchanged
+        has_label = any(path.find(row, UNCHANGED) is not UNCHANGED for path in self._labels)
+        return Change(row, False, has_label)
 
     def _partial_update(self, description: Any) -> Change:
         """MongoDB's connector can be set to send only the fields that changed."""
@@ -114,10 +123,14 @@ class Changes:
         updated = _columns(description.get("updatedFields")) or {}
         removed = description.get("removedFields")
         names = [*updated, *(removed if type(removed) is list else ())]
-        is_touched = any(f"{self._label.text}.".startswith(f"{name}.") for name in names)
+        touched = {
+            path.text: path.find(updated)
+            for path in self._labels
+            if any(f"{path.text}.".startswith(f"{name}.") for name in names)
+        }
         # Some of the content must not pass for all of it, so the message's own is learnt.
         row = updated | {path.text: None for path in self._content}
-        return Change(row | {self._label.text: self._label.find(updated)}, False, is_touched)
+        return Change(row | touched, False, bool(touched))
 
     def _moved(self, row: Row, old_key: bytes, as_feedback: bool) -> Change:
         """A new primary key comes as a delete and a create. The row's label must count once."""
@@ -126,7 +139,7 @@ class Changes:
         except UnusableError:
             key = None
         if type(key) is not dict:
-            return Change(row | {self._label.text: None}, not self._lacks_content(row), False)
+            return Change(row | self._no_labels, not self._lacks_content(row), False)
         old_row = row | key | {KEY: key}
         own_id = None if self._id.text.startswith(KEY) else self._id.find(row)
         if own_id is not None and own_id == self._id.find(old_row):
@@ -135,7 +148,7 @@ class Changes:
             return Change(row, False, False)  # the label cannot be learnt again, so it stays
         if as_feedback or not self._is_shared:
             # Only feedback can take the old id's label back.
-            row = (old_row if as_feedback else row) | {self._label.text: None}
+            row = (old_row if as_feedback else row) | self._no_labels
         return Change(row, True, self._is_shared)
 
     def _lacks_content(self, row: Row) -> bool:

@@ -137,10 +137,11 @@ class LogRewrite(Rewrite):
             later = [x for x in lessons if x.sequence > backup.keeps_after and not spec.retracts(x)]
             states = self._states(later)
             for lesson in later:
-                if lesson.same_content and (state := states[lesson.id]):
-                    content, lesson.same_content = state.last_content, False
-                    lesson.text, lesson.attributes = content.text, content.attributes
-                    lesson.vector = content.vector
+                if message := states[lesson.id]:
+                    lesson.envelope, lesson.decided = message.envelope, message.decided
+                    if lesson.same_content:
+                        lesson.take_content(message.outputs[lesson.output].last_content)
+                        lesson.same_content = False
             yield [renumbered(lesson, backup.spec, lesson.sequence + shift) for lesson in later]
 
     def _keep_labelled_messages(self, erased: set[int]) -> Steps:
@@ -219,8 +220,9 @@ class LogRewrite(Rewrite):
         )
         output = self._output
         output.specs.append(replace(spec, generation=generation, encoder=encoder or spec.encoder))
-        if thresholds := backup.thresholds if backup else self._state.thresholds:
-            output.thresholds.append(replace(thresholds, sequence=spec.sequence + 1))
+        logged = backup.thresholds if backup else self._state.thresholds.values()
+        for sequence, thresholds in enumerate(logged, spec.sequence + 1):
+            output.thresholds.append(replace(thresholds, sequence=sequence))
         # In the same transaction, so that the seen topic's turn comes whatever crashes.
         if has_erased or any(each.rewrites_seen for each in requests):
             output.seen.append(Request(rewrites_seen=True))

@@ -1,0 +1,81 @@
+"""One output's answer to a message, and whether it is certain."""
+
+from typing import Any, cast
+
+from streamnb.engine.log.lessons import Served
+from streamnb.engine.log.spec import Thresholds
+from streamnb.engine.predicting.prediction import Evidence, OutputPrediction
+from streamnb.engine.quality.certainty import OTHER_CLASSES, is_audited, least_confidences
+from streamnb.engine.settings import EngineSettings
+from streamnb.engine.state.model_state import ModelState
+from streamnb.model.features import Features
+
+
+class Question:
+    """After `ask`, the attributes say more about that answer."""
+
+    label: str | None = None  # the likeliest class; None during warm-up
+    confidence = unseen = 0.0
+
+    def __init__(self, output: str, settings: EngineSettings) -> None:
+        self.output, self.is_tags = output, settings.records.outputs[output]
+        self._settings = settings.of(output)
+        self._follow(self._settings.wanted)
+
+    def ask(self, state: ModelState, features: Features, id: str) -> Served:
+        settings = self._settings
+        own = state.output(self.output, self.is_tags) if self.output else state.first
+        answer: Any = own.model.predict(features, settings.top_classes)
+        if (thresholds := state.thresholds.get(self.output, settings.wanted)) is not self._logged:
+            self._follow(thresholds)
+        if self.is_tags:
+            label, tags = None, tuple(sorted(answer.labels))
+            warm = answer.classes > 0 and own.examples >= settings.warm_up
+        else:
+            label, tags, self.unseen = answer.label, None, answer.unseen
+            warm = answer.classes > 1 and own.examples >= settings.warm_up
+        self.label, self.confidence = label if warm else None, answer.confidence
+        guess = not (warm and answer.recognised)
+        # Until the model is warm, everything is new to it.
+        unfamiliar = warm and (answer.unfamiliar or guess)
+        least = self._least.get(label, self._least_of_others)
+        uncertain = guess or unfamiliar or answer.confidence < least
+        share = thresholds.audit_share
+        audit = share > 0 and not uncertain and is_audited(id, share)
+        return Served(
+            answer.probabilities,
+            answer.classes,
+            state.version,
+            uncertain,
+            audit,
+            share,
+            guess,
+            unfamiliar,
+            tags,
+        )
+
+    def explain(self, state: ModelState, features: Features) -> list[Evidence] | None:
+        if not self._settings.explain or self.is_tags:
+            return None
+        model: Any = state.outputs[self.output].model
+        return [Evidence(*pair) for pair in model.explain(features, self._settings.explain)]
+
+    def shown(self, served: Served, state: ModelState, features: Features) -> OutputPrediction:
+        shown = OutputPrediction(
+            probabilities=served.probabilities,
+            uncertain=served.uncertain,
+            explanation=self.explain(state, features),
+            audit=served.audit,
+            unfamiliar=served.unfamiliar,
+        )
+        if served.tags is None:
+            shown.label, shown.confidence = served.label, served.confidence
+        else:
+            shown.labels = [tag for tag in served.probabilities if tag in served.tags]
+        return shown
+
+    def _follow(self, thresholds: Thresholds) -> None:
+        self._logged = thresholds
+        least = least_confidences(self._settings.min_confidence, thresholds)
+        self._least_of_others = least.pop(OTHER_CLASSES)
+        self._least = cast(dict[str | None, float], least)

@@ -1,0 +1,76 @@
+"""One output's model, with the scores of its predictions."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import msgspec
+from numpy.typing import NDArray
+
+from streamnb.engine.log.lessons import Answer, Effect, Lesson
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.state.scoring import SavedScoring, Scoring
+from streamnb.model.features import Features, extract
+from streamnb.model.naive_bayes import NaiveBayes, Receipt
+from streamnb.model.tags import TagModel
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class SavedOutput(msgspec.Struct):
+    model: dict[str, Any]
+    scoring: SavedScoring
+    examples: int
+    is_tags: bool = False
+
+
+class OutputState:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        model: NaiveBayes | TagModel,
+        quality_window: int,
+        scoring: SavedScoring | None = None,
+    ) -> None:
+        self.model, self.is_tags = model, isinstance(model, TagModel)
+        self.scoring = Scoring(spec, model, quality_window, scoring)
+        self.scoreboard = self.scoring.scoreboard
+        self.examples = sum(model.examples.values())
+
+    def accepts(self, label: Answer) -> bool:
+        """False for a class past `max_classes`, and for tags given to classes or the reverse."""
+        model = self.model
+        if isinstance(label, str):
+            return not self.is_tags and model.accepts(label)
+        new = sum(not model.knows(tag) for tag in label)
+        return self.is_tags and len(model.class_names) + new <= model.settings.max_classes
+
+    def enact(
+        self, lesson: Lesson, effect: Effect, features: Features, version: int
+    ) -> Receipt | None:
+        """Returns the model's receipt if it learnt the lesson."""
+        model: Any = self.model  # `accepts` has seen to it that its labels are of its own kind
+        self.scoring.note(lesson, effect, features, version, self.examples)
+        if undone := effect.undone:
+            old = undone.content
+            learnt = extract(old.text, old.attributes, old.vector, old.tenant) if old else features
+            model.unlearn(learnt, undone.label, undone.receipt)
+            self.examples -= 1
+        if lesson.label is None or effect.outcome not in ("learned", "corrected"):
+            return None
+        self.examples += 1
+        receipt: Receipt = model.learn(features, lesson.label)
+        return receipt
+
+    def snapshot(self) -> tuple[SavedOutput, Arrays]:
+        model, arrays = self.model.snapshot()
+        return SavedOutput(model, self.scoring.snapshot(), self.examples, self.is_tags), arrays
+
+    @classmethod
+    def restore(
+        cls, spec: ModelSpec, saved: SavedOutput, arrays: Arrays, quality_window: int
+    ) -> Self:
+        kind = TagModel if saved.is_tags else NaiveBayes
+        model = kind.restore(spec.settings, saved.model, arrays)
+        output = cls(spec, model, quality_window, saved.scoring)
+        output.examples = saved.examples
+        return output
