@@ -8,20 +8,30 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Protocol
 
+from streamnb.admin.live.agreement import Agreement
+from streamnb.admin.live.tail import Tail
 from streamnb.durations import milliseconds
 from streamnb.engine.log.seen import Entry
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import TransientError
 from streamnb.service.clock import Clock
 from streamnb.service.settings import Settings
+from streamnb.service.settings.http import READ_AS_WORKERS_DO
 from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError, kafka_unavailable
-from streamnb.web.live.agreement import Agreement
 from streamnb.web.live.handover import Handover
 from streamnb.web.live.model import LiveModel
-from streamnb.web.live.tail import Tail
 from streamnb.web.review.queue import ReviewQueue
 
+# The targets and the audit share are not here, because they come from the log.
+_AS_WORKERS = (
+    "top_classes",
+    "min_confidence",
+    "warm_up",
+    "explain",
+    "describe",
+    *READ_AS_WORKERS_DO,
+)
 _PROBE_SECONDS, _DOWN_AFTER_SECONDS = 1.0, 6.0
 _WRITE_SECONDS, _RELEARN_SECONDS = 10.0, 15.0
 _IDLE_SECONDS, _SECONDS_TO_STOP = 0.1, 1.0
@@ -49,9 +59,10 @@ class Backend:
         self._heard_at, self._log_start = time.monotonic(), 0
         self._heard, self._probe_now = threading.Condition(), threading.Event()
         self._stop, self._has_topics = threading.Event(), threading.Event()
+        agreement = Agreement(settings, transport, _AS_WORKERS)
         self._threads = [
             threading.Thread(target=self._run, args=(task,), name=type(task).__name__, daemon=True)
-            for task in (self.model, self.tail, self._handover, Agreement(settings, transport))
+            for task in (self.model, self.tail, self._handover, agreement)
         ]
 
     @property

@@ -1,14 +1,16 @@
-"""Reads the ends of the seen topic and of the lessons log into the review queue.
+"""Reads the ends of the seen topic and of the lessons log into a queue of messages.
 
 The seen topic may grow faster than is worth reading, so parts of it are passed over. The lessons
-are all read, because a message that has a label must not be offered.
+are all read, because a message that has a label must not wait for one.
 """
 
 from collections import deque
+from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
+from typing import Protocol
 
 from streamnb.engine.log import batches
-from streamnb.engine.log.lessons import Served
+from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import ForwardedLabel, Seen
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.migrations.records import readable
@@ -17,7 +19,6 @@ from streamnb.service.io.reading import read_visible
 from streamnb.service.settings import Settings
 from streamnb.service.timers import Every
 from streamnb.transport.base import OffsetGoneError, Transport
-from streamnb.web.review.queue import ReviewQueue
 from streamnb.wire import Record
 
 _POLL_SECONDS, _RECORDS_A_POLL = 0.05, 200
@@ -27,9 +28,17 @@ _SAMPLED_OFFSETS = 32
 _SEEN_BYTES_A_SECOND = 1 << 20
 
 
+class Queue(Protocol):
+    def add(self, messages: Iterable[Seen]) -> None: ...
+
+    def note_labels(self, labels: Iterable[Label]) -> None: ...
+
+    def note_lessons(self, lessons: Iterable[Lesson]) -> None: ...
+
+
 class Tail:
     def __init__(
-        self, settings: Settings, transport: Transport, clock: Clock, queue: ReviewQueue
+        self, settings: Settings, transport: Transport, clock: Clock, queue: Queue
     ) -> None:
         self.has_caught_up = False
         # The latest predictions, which stand for all of them on the overview.

@@ -1,17 +1,15 @@
-"""Warns, once, of settings that would make HTTP answer otherwise than the workers do."""
+"""Warns, once, of settings on which this process should agree with the workers, and does not."""
 
 import logging
 import time
+from collections.abc import Collection
 
 from streamnb.service.io import positions
 from streamnb.service.io.peers import differing_flags
 from streamnb.service.io.reading import read_visible
 from streamnb.service.settings import Settings
-from streamnb.service.settings.http import READ_AS_WORKERS_DO
 from streamnb.transport.base import NotAllowedError, Transport
 
-# The targets and the audit share are not here, because they come from the log.
-_COMPARED = ("top_classes", "min_confidence", "warm_up", "explain", "describe", *READ_AS_WORKERS_DO)
 _SECONDS_BETWEEN_TRIES, _TRIES = 10.0, 3
 
 log = logging.getLogger(__name__)
@@ -20,7 +18,8 @@ log = logging.getLogger(__name__)
 class Agreement:
     """Workers that start with it take a moment to announce themselves."""
 
-    def __init__(self, settings: Settings, transport: Transport) -> None:
+    def __init__(self, settings: Settings, transport: Transport, compared: Collection[str]) -> None:
+        self._compared = compared
         self._settings, self._transport = settings, transport
         self._tries_left, self._next_try = _TRIES, 0.0
 
@@ -47,9 +46,9 @@ class Agreement:
                 workers[found.member_id] = found.settings
         self._tries_left = 0 if workers else self._tries_left - 1
         ours = {
-            name: digest for name, digest in settings.shared_digests.items() if name in _COMPARED
+            name: digest
+            for name, digest in settings.shared_digests.items()
+            if name in self._compared
         }
         if flags := differing_flags(ours, *workers.values()):
-            log.warning(
-                "the workers have other values for %s; give `streamnb serve` the same", flags
-            )
+            log.warning("the workers have other values for %s; give this process the same", flags)

@@ -1,0 +1,1 @@
+"""Following a running name with nothing on disk, as `serve` and `teach` do."""
