@@ -16,7 +16,7 @@ from streamnb.errors import StreamnbError
 # Each is a module of this package, with a command line of its own.
 MODEL = (
     *("quality", "order", "training", "features", "meaning", "precision", "review"),
-    *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits"),
+    *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits", "suspects"),
 )
 # Name, and module of benchmarks.service.
 SERVICE = {

@@ -12,7 +12,7 @@ from streamnb.errors import StreamnbError
 _JOBS = {
     "start": ("demo", "check", "run", "serve", "broker"),
     "records": ("send", "label", "tail", "train", "export"),
-    "model": ("evaluate", "predict", "inspect", "diagnose"),
+    "model": ("evaluate", "predict", "inspect", "diagnose", "suspects"),
     "history": ("retract", "rebuild", "classes", "erase", "backup", "restore"),
 }
 _HEADINGS = {

@@ -175,6 +175,7 @@ def test_each_command_works_with_its_listed_acls(name, owner, guests_service, tm
         run("tail --dead-letters", "--no-follow")
         run("diagnose")
         run("classes")
+        run("suspects")
         run("retract", "--source", "ann")
         run("rebuild", "--alpha", 0.5)
         run("classes rename", "a", "refunds")
