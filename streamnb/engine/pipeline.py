@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.join.refusals import ERASED, refuse
 from streamnb.engine.log.lessons import Label
 from streamnb.engine.log.seen import ForwardedLabel, Seen
 from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output, SizeLimits
+from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.records.dead_letters import Original, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message, Skip
@@ -89,9 +89,7 @@ class Pipeline:
                 taken += 1
         return taken
 
-    def _hand_over(
-        self, message: Message, seen: Seen, state: ModelState, output: Output
-    ) -> None:
+    def _hand_over(self, message: Message, seen: Seen, state: ModelState, output: Output) -> None:
         is_erased = state.is_erased(message.id)
         if message.label is None and message.outputs is None:
             if not is_erased:

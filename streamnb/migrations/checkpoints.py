@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 
 from streamnb.engine.log.lessons import FIRST
-from streamnb.engine.state.outputs import OutputState
 from streamnb.engine.log.spec import ModelSpec, Thresholds
 from streamnb.engine.state.model_state import Arrays, ModelState, SavedState
+from streamnb.engine.state.outputs import OutputState
 from streamnb.migrations.models import carry_over
 from streamnb.migrations.records import migrate_spec
 

@@ -11,8 +11,8 @@ from streamnb.engine.join.join import Join
 from streamnb.engine.join.repredicting import repredict
 from streamnb.engine.join.seen_index import SeenIndex
 from streamnb.engine.log.lessons import FIRST
-from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Repredict, Request, Seen
+from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.quality.report import Report

@@ -196,7 +196,9 @@ def _pack(entries: Sequence[T], limit: int, encode: _Encode = _encode) -> Iterat
             start, size, pieces = end, 0, []
 
 
-def _fit(entries: Sequence[T], json: bytes, limit: int, encode: _Encode) -> Iterator[tuple[T, bytes]]:
+def _fit(
+    entries: Sequence[T], json: bytes, limit: int, encode: _Encode
+) -> Iterator[tuple[T, bytes]]:
     if len(json) <= JSON_BYTES or len(entries) == 1:
         value = compress(json)
         if len(value) <= limit or len(entries) == 1:

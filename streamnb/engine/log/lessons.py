@@ -117,7 +117,11 @@ class _LabelFields(Stored):
     @property
     def rank(self) -> Rank:
         tier = (
-            TEACHER_TIER if self.by_teacher else TRUSTED_TIER if self.trusted else TIERS[self.origin]
+            TEACHER_TIER
+            if self.by_teacher
+            else TRUSTED_TIER
+            if self.trusted
+            else TIERS[self.origin]
         )
         return tier, self.time, self.partition, self.offset
 

@@ -16,8 +16,8 @@ from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality import sampling
 from streamnb.engine.quality.calibration import CAUTIOUS, SELF_TAUGHT, Calibration, Prior
-from streamnb.engine.quality.changes import since_last_change
 from streamnb.engine.quality.certainty import OTHER_CLASSES, targets, under_target
+from streamnb.engine.quality.changes import since_last_change
 from streamnb.engine.quality.scoreboard import Scoreboard
 from streamnb.engine.quality.scores import (
     TRAFFIC_WINDOW,

@@ -4,7 +4,7 @@ import enum
 
 import msgspec
 
-from streamnb.engine.log.lessons import FIRST, Answer, Attributes, Envelope, Label, Served
+from streamnb.engine.log.lessons import FIRST, Answer, Attributes, Envelope, Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError

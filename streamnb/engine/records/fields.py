@@ -67,7 +67,9 @@ class FieldReader:
             given or "",
             text,
             attributes,
-            None if label is None or label is UNCHANGED else values.as_label(label, form.label_field),
+            None
+            if label is None or label is UNCHANGED
+            else values.as_label(label, form.label_field),
             values.as_source(fields.get(form.source_field)) if form.source_field else None,
             values.as_author(fields.get(form.author_field)) if form.author_field else None,
             values.as_vector(fields.get(form.vector_field)) if form.vector_field else None,

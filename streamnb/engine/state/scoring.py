@@ -81,7 +81,9 @@ class Scoring:
         if served.audit_share and self.scoreboard.errors_have_risen():
             self._note_drift(lesson)
 
-    def _score_history(self, lesson: Lesson, label: str, features: Features, version: int, examples: int) -> None:
+    def _score_history(
+        self, lesson: Lesson, label: str, features: Features, version: int, examples: int
+    ) -> None:
         answer = self._model.predict(features, 1)
         served = Served(answer.probabilities, answer.classes, version)
         served.guess = examples < _FIRST_TELLING_ROW or answer.classes < 2 or not answer.recognised

@@ -40,7 +40,9 @@ def _changed(spec: ModelSpec, request: Request) -> ModelSpec:
     if request.undoes_merge:
         renames = tuple(each for each in renames if each.sequence != request.undoes_merge)
     if request.reinstates:
-        renames = tuple(r for r in renames if replace(r, sequence=0, version=0) != request.reinstates)
+        renames = tuple(
+            r for r in renames if replace(r, sequence=0, version=0) != request.reinstates
+        )
     settings = _chosen(spec.settings, request.model_choices)
     return replace(spec, settings=settings, retractions=retractions, renames=renames)
 

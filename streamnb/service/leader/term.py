@@ -98,7 +98,12 @@ class Term:
         if self.role is None:
             encode = context.encoders.encode(state.spec.encoder)
             learner = Learner(
-                state, takeover.index, context.settings.engine, context.limits, encode, context.codecs.encode_prediction
+                state,
+                takeover.index,
+                context.settings.engine,
+                context.limits,
+                encode,
+                context.codecs.encode_prediction,
             )
             self.role = LearnerRole(context, learner, takeover.seen, self._offsets, self._resources)
         if self.role.add_feedback_partitions():

@@ -34,9 +34,7 @@ class Topics(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(
-    HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
-):
+class Settings(HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings):
     name: str = setting(
         "name", "streamnb", "The model's name: its consumer group and the prefix of its topics."
     )
@@ -158,15 +156,19 @@ class Settings(
     @property
     def shared_digests(self) -> dict[str, str]:
         """A digest of each setting on which the workers of a name must agree."""
-        return {
-            each.name: f"{zlib.crc32(repr(getattr(self, each.name)).encode()):08x}"
-            for each in fields(self)
-            if each.metadata["group"] in _SHARED_GROUPS
-            and not (each.metadata.get("secret") or each.metadata.get("local"))
-        } | {
-            f"{role}_topic": topic
-            for role, topic in zip(Topics._fields, self.topics[:4], strict=False)
-        } | {"decisions_topic": self.decisions_topic or ""}
+        return (
+            {
+                each.name: f"{zlib.crc32(repr(getattr(self, each.name)).encode()):08x}"
+                for each in fields(self)
+                if each.metadata["group"] in _SHARED_GROUPS
+                and not (each.metadata.get("secret") or each.metadata.get("local"))
+            }
+            | {
+                f"{role}_topic": topic
+                for role, topic in zip(Topics._fields, self.topics[:4], strict=False)
+            }
+            | {"decisions_topic": self.decisions_topic or ""}
+        )
 
     @property
     def engine(self) -> EngineSettings:

@@ -5,8 +5,8 @@ import logging
 import msgspec
 
 from streamnb.engine.log.lessons import FIRST
-from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import StreamnbError
 from streamnb.service.context import WorkerContext
