@@ -67,8 +67,9 @@ def test_a_file_sorted_by_label_is_pointed_out(streamnb, labels, noted):
 def test_shuffling_takes_away_what_a_sorted_file_gives_for_free(streamnb):
     Path("f.csv").write_text("text,label\n" + "x,a\n" * 200 + "x,b\n" * 200)
 
-    ordered = streamnb("evaluate", "f.csv", "--json", "--plot", "f.svg")
-    shuffled = streamnb("evaluate", "f.csv", "--json", "--shuffle")
+    # The text tells nothing, so only a model that favours the latest labels gains from their order.
+    ordered = streamnb("evaluate", "f.csv", "--half-life", 10, "--json", "--plot", "f.svg")
+    shuffled = streamnb("evaluate", "f.csv", "--half-life", 10, "--json", "--shuffle")
 
     assert json.loads(ordered.out)["accuracy"] > 0.9 and "--shuffle" in ordered.err
     assert "sorted by label" in Path("f.svg").read_text()

@@ -6,6 +6,7 @@ that confirms a certain answer is too, because it is no correction.
 """
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 
 from streamnb.model.fading.outcomes import RIGHT, Outcome
@@ -17,7 +18,8 @@ EARLIER = 600
 # A good model makes few errors, so those that its confidence foretold count as this many more.
 FORETOLD_ERRORS = 60
 # The usual sureness is raised by about its standard error, which is this over the root of their
-# number. If it were too low, each correction would add a little evidence.
+# number. If it were too low, each correction would add a little evidence. Where the answers are
+# all about as sure as each other it is known better, and a margin would only cancel other evidence.
 MARGIN = 0.5
 # In per cent. Answers that are surer than this are not wrong any less often.
 LEAST_DOUBT = 0.2
@@ -74,7 +76,8 @@ def _evidence(earlier: Sequence[Outcome]) -> Callable[[float], float]:
     made = [_sureness(outcome.confidence) for outcome in earlier if outcome.result != RIGHT]
     errors = len(made) + FORETOLD_ERRORS
     usual = (math.fsum(made) + FORETOLD_ERRORS * foretold) / errors
-    usual *= 1 + MARGIN / math.sqrt(errors)
+    spread = statistics.pstdev(map(_sureness, confidences)) / usual
+    usual *= 1 + min(MARGIN, spread) / math.sqrt(errors)
     return lambda confidence: min(LARGEST_STEP, math.log(_sureness(confidence) / usual))
 
 
