@@ -25,7 +25,7 @@ def reset_weights(scores: Scores) -> None:
 
 
 @inlined
-def _solve(mix: Any, size: int) -> None:
+def solve(mix: Any, size: int) -> None:
     """Divide `step` by `curvature` (its lower triangle), by Cholesky's method."""
     step, factor = mix["step"], mix["factor"]  # the diagonal of `factor` holds reciprocals
     for i in range(size):
@@ -71,6 +71,6 @@ def fit_mix(counts: Counts, scores: Scores, which: int, truth: int, size: int) -
                     curvature[i, j] += 0.5 * share * step[i] * step[j]
     for i in range(size):
         step[i] = scores.classes[truth]["terms"][i] - mean[i]
-    _solve(mix, size)
+    solve(mix, size)
     for i in range(size):
         mix["weights"][i] += step[i]
