@@ -22,7 +22,9 @@ WITHOUT_SPACES = ("waimai_zh", "wisesight_th")
 SCENARIO_SETS = ("sms_spam", "waimai_zh", "airline_tweets", "banking77")
 
 
-def parse_with_data(parser: argparse.ArgumentParser) -> argparse.Namespace:
+def parse_with_data(
+    parser: argparse.ArgumentParser, sets: tuple[str, ...] = SETS
+) -> argparse.Namespace:
     """Parse the command line, with `--data` and `--sets` added."""
     parser.add_argument(
         "--data",
@@ -30,7 +32,7 @@ def parse_with_data(parser: argparse.ArgumentParser) -> argparse.Namespace:
         default=os.environ.get("STREAMNB_TEST_DATA"),
         help="folder of NAME.jsonl files (default: $STREAMNB_TEST_DATA)",
     )
-    parser.add_argument("--sets", nargs="+", default=SETS, metavar="NAME")
+    parser.add_argument("--sets", nargs="+", default=sets, metavar="NAME")
     arguments = parser.parse_args()
     if arguments.data is None:
         parser.error("no data folder: pass --data or set STREAMNB_TEST_DATA")

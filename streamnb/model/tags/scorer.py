@@ -19,7 +19,7 @@ from streamnb.model.tags.scores import FITTED, OWN, SHARED, new_scores, tag_plac
 
 
 class TagScorer:
-    """It knows a tag by its place. In `meaning`, place 0 holds every vector, and the tags follow."""
+    """It knows a tag by its place. In `meaning`, place 0 holds every vector, and tags follow."""
 
     def __init__(self, counts: Counts, max_tags: int) -> None:
         self.meaning = Meaning()

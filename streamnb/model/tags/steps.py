@@ -1,4 +1,4 @@
-"""The kernels that Python calls. A message is read, refined by its vector and tenant, and answered."""
+"""The kernels that Python calls, in the order in which a message meets them."""
 
 import math
 
@@ -46,7 +46,7 @@ def read(counts: Counts, message: Message, scores: Scores, data: bytes, disguise
 
 @kernel
 def add_meaning(counts: Counts, scores: Scores, cosines: NDArray[np.float64]) -> None:
-    """Score again with each tag's two cosines, and with how far each is behind the leading tag's."""
+    """Score again with each tag's two cosines, and how far each is behind the leading one."""
     for space in range(2):
         highest = -math.inf
         for tag in range(tag_places(counts)):

@@ -149,7 +149,7 @@ def set_shared_terms(counts: Counts, message: Message, scores: Scores) -> bool:
 def set_own_terms(counts: Counts, own: Message, scores: Scores) -> bool:
     """Set a tenant's terms. Returns False, and sets none, if it has taught nothing.
 
-    The last feature of `own` is in all the tenant's messages, so its counts are the tenant's totals.
+    The last feature of `own` is in all the tenant's messages, so its counts are their totals.
     Each term is given twice: by how much the tenant has taught, and by how far that departs from
     the shared answers. So the same weights serve tenants who agree and tenants who do not.
     """
