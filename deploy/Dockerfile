@@ -1,4 +1,4 @@
-# Build from the repository's root: docker build -f deploy/Dockerfile -t streamnb:0.1.0 .
+# Build from the repository's root: docker build -f deploy/Dockerfile -t streamnb:0.2.0 .
 FROM python:3.12.11-slim-bookworm AS base
 ENV PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore NUMBA_CACHE_DIR=/var/cache/numba
 RUN useradd --uid 10001 --user-group --create-home streamnb \

@@ -24,7 +24,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: serve
-          image: streamnb:0.1.0
+          image: streamnb:0.2.0
           args: [serve]
           envFrom:
             - configMapRef:

@@ -21,7 +21,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: streamnb
-          image: streamnb:0.1.0
+          image: streamnb:0.2.0
           args: [run]
           envFrom:
             - configMapRef:

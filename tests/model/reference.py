@@ -15,7 +15,7 @@ from streamnb.model.features.spelling import fold
 from tests.model.reference_meaning import ReferenceMeaning
 from tests.model.reference_tokens import folded_features
 
-FIRST_WEIGHTS = [0.5, 1, 0, 0, 0, 1, 1, 1, 1, 0.25, 1, 1.5]
+FIRST_WEIGHTS = [0.5, 1, 0.4, 0, 0, 0, 1, 1, 1, 1, 0.25, 1, 1.5]
 
 
 @dataclass
@@ -146,12 +146,12 @@ class Adaptive(Textbook):
         self.start_afresh()
 
     def start_afresh(self):
-        self.counts_alone, self.with_vector = Mix(10), Mix(12)
+        self.counts_alone, self.with_vector = Mix(11), Mix(13)
         self.corrections = Corrections()
         self.runs = defaultdict(Counter)
 
     def terms(self, text, attributes):
-        """For each class, the ten terms of the counts, and the part of the prior not fitted."""
+        """For each class, the eleven terms of the counts, and the part of the prior not fitted."""
         self.count()
         words, weights, pairs = self.read(text, attributes)
         known = [feature for feature in words if feature in self.words]
@@ -160,10 +160,10 @@ class Adaptive(Textbook):
         mean = self.totals.total() / max(1, len(self.prior))
         balance = {c: math.sqrt((mean + 200) / (self.totals[c] + 200)) for c in self.prior}
         totals = {c: self.totals[c] * balance[c] for c in self.prior}
-        alpha = self.alpha
+        alpha, smoothing = self.alpha, self.alpha * len(self.words)
         classes, all_totals = len(totals), sum(totals.values())
         portion = {c: (totals[c] + 20) / (all_totals + 20 * classes) for c in totals}
-        evidence, all_strength = {label: np.zeros(5) for label in self.prior}, 0.0
+        evidence, all_strength = {label: np.zeros(6) for label in self.prior}, 0.0
         self.shares, strongest = Counter(), Counter()
         for feature in known:
             counts = {c: self.words[feature][c] * balance[c] for c in self.prior}
@@ -174,9 +174,10 @@ class Adaptive(Textbook):
             all_strength += strength
             for label, count in counts.items():
                 own = 2 * alpha * math.sqrt(classes) * portion[label]
-                surplus = count - portion[label] * total
+                others, surplus = all_totals - totals[label], count - portion[label] * total
                 evidence[label] += [
                     strength * math.log((count + own) / (totals[label] + own * len(self.words))),
+                    -strength * math.log((total - count + alpha) / (others + smoothing)),
                     strength * surplus / (total + alpha),
                     strength * 0.07 * surplus / math.sqrt(total + alpha),
                     strength * 0.2 * math.log(totals[label] + 1),
@@ -220,7 +221,7 @@ class Adaptive(Textbook):
         if rival is not None and self.shares[rival] > shares / 2:
             for new in [c for c in sums if examples[c] < 5 and 5 * examples[c] <= examples[rival]]:
                 odds = (self.shares[new] + 0.01 * shares) / self.shares[rival]
-                beside_text = mix.weights[7:] @ (terms[new] - terms[rival])[7:]
+                beside_text = mix.weights[8:] @ (terms[new] - terms[rival])[8:]
                 sums[new] = min(sums[new], sums[rival] + math.log(odds) + beside_text)
         return softmax(sums)
 

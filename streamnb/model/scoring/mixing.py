@@ -15,7 +15,7 @@ MEMORY = 0.999
 UNLIKELY = 1e-3
 # The least curvature in any direction, which bounds the size of a step.
 DAMPING = 1.0
-FIRST_WEIGHTS = (0.5, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.25, 1.0, 1.5)
+FIRST_WEIGHTS = (0.5, 1.0, 0.4, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.25, 1.0, 1.5)
 
 
 def reset_weights(scores: Scores) -> None:

@@ -74,17 +74,15 @@ def prepare_classes(counts: Counts, scores: Scores) -> None:
     for label in range(head["classes"]):
         result, of_class = scores.classes[label], counts.classes[label]
         size, smoothing = of_class["total"] * result["balance"], head["alpha"]
-        result["portion"] = result["log_others"] = 0.0
+        result["portion"] = 0.0
         # A class is smoothed in proportion to its size, and its share of a feature is judged
         # against its portion of all the counts. A feature that tells nothing then favours no class.
         if summary["centred"]:
             result["portion"] = (size + PORTION_PADDING) / (all_totals + PORTION_PADDING * live)
             smoothing *= 2 * math.sqrt(live) * result["portion"]
-        else:
-            # Only terms that are not centred need COMPLEMENT, the other classes' likelihood.
-            result["log_others"] = quick_log(all_totals - size + smoothing * words)
         result["per_smoothing"] = 1 / smoothing
         result["log_total"] = quick_log(size / smoothing + words)
+        result["log_others"] = quick_log(all_totals - size + head["alpha"] * words)
         result["log_size"] = CLASS_SIZE_UNIT * quick_log(size + 1)
         result["log_prior"] = quick_log(of_class["prior"] * scale + 1)
         result["per_message"] = COVERAGE_UNIT / math.sqrt(of_class["prior"] * result["balance"] + 2)
@@ -150,7 +148,7 @@ def add_text(counts: Counts, scores: Scores, feature: Any) -> tuple[float, float
         _add_logs(counts, scores, feature["row"], LIKELIHOOD, float(feature["times"]), alpha)
         return float(feature["times"]), 0.0, 0.0
     strength, gain, total = feature["strength"], feature["gain"], feature["total"]
-    per_count, centred = 1 / (total + alpha), scores.summary[0]["centred"]
+    per_count = 1 / (total + alpha)
     share = strength * per_count
     support = share * math.sqrt(total + alpha)
     for cell in cells_of(counts, feature["row"]):
@@ -161,8 +159,7 @@ def add_text(counts: Counts, scores: Scores, feature: Any) -> tuple[float, float
         terms[SUPPORT] += support * count
         terms[COVERAGE] += gain * math.sqrt(count)
         terms[STRONGEST] = max(terms[STRONGEST], share * count)
-        if not centred:
-            terms[COMPLEMENT] -= strength * quick_log((total - count + alpha) * per_count)
+        terms[COMPLEMENT] -= strength * quick_log((total - count + alpha) * per_count)
     return strength, share * total, support * total
 
 
