@@ -138,7 +138,7 @@ def corrections_only(rows: Rows, *, queue: bool = False, stop: bool = False) -> 
             _, served, _ = service.predict(Example(str(number), text))
             is_sent = not stop and (served.label != label or (queue and served.uncertain))
             drift = (number < ORDINARY_LABELS or is_sent) and bool(
-                service.label(str(number), label).drift_events
+                service.label(str(number), label).drift_events.total()
             )
             answers.append(Answer(served.label, served.confidence, drift))
     return answers[ORDINARY_LABELS:]

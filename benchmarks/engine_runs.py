@@ -53,5 +53,7 @@ def with_mistakes_only(rows: Rows, silence: int) -> list[Answer]:
             if now <= ORDINARY_LABELS or reported:
                 hand_over(Example(str(now), label=label))
             service.learner.assume_right(now - silence, output, now)
-            answers.append(Answer(served["label"], served["confidence"], output.drift_events > 0))
+            answers.append(
+                Answer(served["label"], served["confidence"], output.drift_events.total() > 0)
+            )
     return answers

@@ -74,7 +74,7 @@ def measure(case: Case, value: bytes, learner: Learner) -> Cost:
     decoder = Decoder(case.form, readers, is_shared=is_shared)
     pipeline = Pipeline(settings, SizeLimits(), Codecs(decoder, encode))
     before, seconds, output = psutil.Process().memory_info().rss / 1e6, 0.0, Output()
-    examples = learner.state.examples
+    examples = learner.state.first.examples
     for offset, name in enumerate(list(learner.state.model.class_names)[: case.times]):
         label = encode({"id": f"messages-0-{offset}", "label": name})
         inputs = [(value, False), *[(value, True)] * is_shared, (label, True)]
@@ -86,7 +86,7 @@ def measure(case: Case, value: bytes, learner: Learner) -> Cost:
         seconds = max(seconds, time.process_time() - began)
     megabytes = peak_megabytes(psutil.Process().pid) - before
     refusal = next(iter(output.reasons), None)
-    if not refusal and learner.state.examples == examples:
+    if not refusal and learner.state.first.examples == examples:
         refusal = "nothing learnt"
     return Cost(seconds, megabytes, refusal)
 

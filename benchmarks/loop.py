@@ -61,12 +61,12 @@ class Loop(AbstractContextManager):
             outcomes.append(Outcome(self._service.predict(Example(id, text))[1], truth))
             if queued:
                 self._truths[id] = truth
-                self._queue.add([Seen(id, 0, text, self._service.learner.finder.traffic[-1])])
+                self._queue.add([Seen(id, 0, text, self._service.learner.finders[""].traffic[-1])])
         return outcomes
 
     def label(self, outcome: Outcome) -> bool:
         """True if the label showed drift."""
-        return self._service.label(outcome.prediction.id, outcome.truth).drift_events > 0
+        return self._service.label(outcome.prediction.id, outcome.truth).drift_events.total() > 0
 
     def label_those_asked_for(self, outcomes: list[Outcome]) -> None:
         for each in outcomes:

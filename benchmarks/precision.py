@@ -41,7 +41,7 @@ def play(rows: Rows, target: str, queue_share: float | None, run: int = 0) -> li
             _, prediction, _ = service.predict(Example(id, text))
             is_queued = prediction.uncertain or prediction.audit
             labelled = queue_share is None or (is_queued and chance.random() < queue_share)
-            drift = labelled and service.label(id, label).drift_events > 0
+            drift = labelled and service.label(id, label).drift_events.total() > 0
             found = None if number % _ROWS_A_SCRAPE else service.learner.report().accuracy
             certain, reported = not prediction.uncertain, found and found.right
             outcomes.append(Outcome(label, prediction.label, certain, labelled, drift, reported))

@@ -5,13 +5,13 @@ Each message is predicted just before the replay first meets it, so neither mode
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from streamnb.admin.history import History
 from streamnb.admin.requests import OnProgress
-from streamnb.engine.log.lessons import Lesson, Served
+from streamnb.engine.log.lessons import Answer, Lesson, Served, names_in
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.quality.comparison import Comparison, compare
@@ -25,6 +25,7 @@ RECENT_LABELS = 2_000
 _LESSONS_A_REPORT = 500
 
 Encode = Callable[[str], bytes | None]
+Key = tuple[str, str]  # an id and an output
 
 
 class _Answer(NamedTuple):
@@ -48,7 +49,7 @@ def challenge(
     telling = [id for id in scores if before[id].sequence > parted_at]
     served = [scores[id] for id in telling]
 
-    def as_answered(answers: dict[str, _Answer]) -> Labelled:
+    def as_answered(answers: dict[Key, _Answer]) -> Labelled:
         return Labelled.of(
             [
                 replace(score, predicted=answers[id].label, confidence=answers[id].confidence)
@@ -66,22 +67,22 @@ def _last_version(history: History) -> int:
 
 def _recent_labels(
     history: History, today: ModelSpec, candidate: ModelSpec
-) -> tuple[dict[str, Score], int]:
+) -> tuple[dict[Key, Score], int]:
     """The latest labels that both specs keep, and the first lesson that only one of them does."""
-    latest: OrderedDict[str, Lesson] = OrderedDict()
+    latest: OrderedDict[Key, Lesson] = OrderedDict()
     parted_at = 0
     for lesson in history.lessons():
         retracted = today.retracts(lesson), candidate.retracts(lesson)
         if retracted[0] != retracted[1]:
             parted_at = parted_at or lesson.sequence
-        held = latest.get(lesson.id)
+        held = latest.get(_key(lesson))
         if not any(retracted) and (held is None or lesson.rank >= held.rank):
-            latest[lesson.id] = replace(lesson, text=None, attributes=None, vector=None)
+            latest[_key(lesson)] = replace(lesson, text=None, attributes=None, vector=None)
             if len(latest) > RECENT_LABELS:
                 latest.popitem(last=False)
     unserved = Served({}, 0, 0)
     return {
-        lesson.id: Score.of(lesson, lesson.served or unserved, lesson.label)
+        _key(lesson): Score.of(lesson, lesson.served or unserved, _spelt(lesson.label))
         for lesson in (renamed(each, today.renames) for each in latest.values())
         if lesson.label is not None
     }, parted_at
@@ -90,21 +91,32 @@ def _recent_labels(
 def _answers(
     history: History,
     spec: ModelSpec,
-    ids: set[str],
+    ids: set[Key],
     on_sequence: Callable[[int], None],
     encode: Encode | None = None,
-) -> dict[str, _Answer]:
-    answers: dict[str, _Answer] = {}
+) -> dict[Key, _Answer]:
+    answers: dict[Key, _Answer] = {}
 
     def preview(state: ModelState, lesson: Lesson) -> None:
         if encode and lesson.text:
             lesson.vector = encode(lesson.text)
-        if lesson.id in ids and lesson.id not in answers:
-            features = state.features(lesson.text or "", lesson.attributes, lesson.vector)
-            answer = state.model.predict(features, 1)
-            answers[lesson.id] = _Answer(lesson.sequence, answer.label, answer.confidence)
+        if (key := _key(lesson)) in ids and key not in answers:
+            features = state.features(*astuple(lesson.content))
+            output = state.output(lesson.output, isinstance(lesson.label, tuple))
+            answer: Any = output.model.predict(features, 1)
+            label = _spelt(answer.labels) if output.is_tags else answer.label
+            answers[key] = _Answer(lesson.sequence, label, answer.confidence)
         if lesson.sequence % _LESSONS_A_REPORT == 0:
             on_sequence(lesson.sequence)
 
     with replayed(spec, history.records(), allow_gaps=True, preview=preview):
         return answers
+
+
+def _key(lesson: Lesson) -> Key:
+    return lesson.id, lesson.output
+
+
+def _spelt(answer: Answer) -> str:
+    """Tags count as right only if they all are."""
+    return "\n".join(sorted(names_in(answer)))

@@ -58,7 +58,11 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
         transport, topics.seen, _offset_at(transport, topics.seen, written_from)
     ):
         for entry in batches.unpack_seen(record):
-            if type(entry) is Seen and not (erased and id_hash(entry.id) in erased):
+            if (
+                type(entry) is Seen
+                and not entry.revised
+                and not (erased and id_hash(entry.id) in erased)
+            ):
                 served = entry.served and renamed_served(entry.served, renames)
                 diagnoser.add_message(entry.time, entry.text, served)
 

@@ -1,13 +1,13 @@
 """Questions that the lessons log answers with no worker running."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from streamnb.engine.log import batches
-from streamnb.engine.log.lessons import Lesson
+from streamnb.engine.log.lessons import FIRST, Lesson, names_in
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import ModelSpec, Rename, Retraction
 from streamnb.engine.state.ledger import LabelState
@@ -71,8 +71,10 @@ class History:
         lists = (record for record in records if batches.log_key(record).kind == "erased")
         return {hash for record in lists for hash in batches.unpack_erased(record)}
 
-    def standing_labels(self, after: Request | None = None) -> Iterator[tuple[str, LabelState]]:
-        """Each id that has a label, now or after a request, in the order in which they got them."""
+    def standing_labels(
+        self, after: Request | None = None
+    ) -> Iterator[tuple[str, dict[str, LabelState]]]:
+        """Each id that has labels, now or after a request, in the order in which they got them."""
         [spec] = next_specs(self.spec, self.sequence, 0, [after], 0) if after else [self.spec]
         # Features decide no label, and a model too large for this machine must be exported too.
         spec = replace(spec, settings=replace(spec.settings, max_features=_FEW_FEATURES))
@@ -87,21 +89,44 @@ class History:
         """
         earlier = [each for each in self.spec.renames if each.sequence < rename.sequence]
         before = takewhile(lambda lesson: lesson.sequence < rename.sequence, self.lessons())
-        taught = (each for each in before if not self.spec.retracts(each))
-        if any(renamed(lesson, earlier).label == rename.new for lesson in taught):
-            return Request(undoes_merge=rename.sequence)
-        return Request(rename=Rename(rename.new or "", rename.old, reverses=rename.sequence))
-
-    def retractable(self, retraction: Retraction) -> Counter[str | None]:
-        """The labels that this would take back, and that no earlier retraction has, by class."""
-        return Counter(
-            lesson.label
-            for lesson in self.lessons()
-            if retraction.covers(lesson) and not self.spec.retracts(lesson)
+        taught = (
+            each for each in before if each.output == rename.output and not self.spec.retracts(each)
         )
+        if any(rename.new in names_in(renamed(lesson, earlier).label) for lesson in taught):
+            return Request(undoes_merge=rename.sequence)
+        return Request(
+            rename=Rename(
+                rename.new or "", rename.old, reverses=rename.sequence, output=rename.output
+            )
+        )
+
+    def retractable(self, retraction: Retraction, earlier: Sequence[Retraction]) -> Counter[str]:
+        """The labels that this takes back, and that none of the earlier does, by how they read."""
+        return Counter(
+            _shown(lesson)
+            for lesson in self.lessons()
+            if retraction.covers(lesson) and not any(each.covers(lesson) for each in earlier)
+        )
+
+    def output_named(self, name: str | None) -> str:
+        """From the name that `--output` gives to the one that the log does."""
+        if name is None:
+            return FIRST
+        outputs = {lesson.output for lesson in self.lessons()}
+        if name in outputs:
+            return name
+        if name in ("label", self.spec.label_field):
+            return FIRST
+        known = ", ".join(sorted(each or self.spec.label_field for each in outputs | {FIRST}))
+        raise StreamnbError(f"no output named {name} has a label; give one of {known}")
 
     def _read(self, start: int | None) -> Iterator[Record]:
         try:
             yield from read_stored(self._transport, self._topic, start)
         except OffsetGoneError as error:
             raise TransientError(f"{self._topic} was rewritten meanwhile; try again") from error
+
+
+def _shown(lesson: Lesson) -> str:
+    label = "(taken back)" if lesson.label is None else ", ".join(names_in(lesson.label))
+    return f"{lesson.output}: {label or '(no tags)'}" if lesson.output else label

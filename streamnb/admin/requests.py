@@ -33,7 +33,7 @@ def relearn(
 ) -> ModelSpec:
     """Ask for a new spec, and wait until the log has been relearnt under it."""
     topics = settings.topics
-    _require_writable(settings, transport)
+    require_writable(settings, transport)
     request = replace(request, id=uuid.uuid4().hex)
     lessons_end, notes_end = (
         transport.offset_ranges(topic)[0].end for topic in (topics.lessons, topics.positions)
@@ -90,7 +90,7 @@ class Patience:
             )
 
 
-def _require_writable(settings: Settings, transport: Transport) -> None:
+def require_writable(settings: Settings, transport: Transport) -> None:
     """Raises `StreamnbError` unless the name's workers could read what is sent."""
     require_service(settings, transport)
     # A service that was started a moment ago may not have written its first spec yet.
@@ -122,14 +122,19 @@ def require_service(settings: Settings, transport: Transport, *other_topics: str
         time.sleep(5 * _PAUSE)
 
 
-def send(settings: Settings, transport: Transport, entries: Iterable[Entry]) -> int:
+def send(
+    settings: Settings,
+    transport: Transport,
+    entries: Iterable[Entry],
+    a_record: int = _ROWS_A_BATCH,
+) -> int:
     """Hand entries to the learner. Returns how many.
 
     Send a request on its own: the learner knows it by its record's offset.
     """
     sent, remaining = 0, iter(entries)
     with closing(transport.publisher()) as publisher:
-        while batch := list(islice(remaining, _ROWS_A_BATCH)):
+        while batch := list(islice(remaining, a_record)):
             for key, value, _ in batches.pack_seen(batches.TO_LEARNER, batch, _BATCH_BYTES):
                 publisher.send(settings.topics.seen, key, value, partition=0)
             sent += len(batch)

@@ -11,7 +11,7 @@ from streamnb.errors import StreamnbError
 # Each job is a folder of cli/commands, with one module for each of its commands.
 _JOBS = {
     "start": ("demo", "check", "run", "serve", "broker"),
-    "records": ("send", "label", "tail", "train", "export"),
+    "records": ("send", "label", "repredict", "tail", "train", "export"),
     "model": ("evaluate", "predict", "inspect", "diagnose", "suspects"),
     "history": ("retract", "rebuild", "classes", "erase", "backup", "restore"),
 }

@@ -28,7 +28,7 @@ def message(value, key=None, headers=None, **form):
 
 
 def test_feedback_with_another_programs_source_is_learnt(new_world):
-    world = new_world(id_field="after.id", label_field="after.team")
+    world = new_world(id_field="after.id", label_field=("after.team",))
     world.send(world.topics.messages, {"after": {"id": 1}, "text": "refund"})
     value = {"after": {"id": 1, "team": "billing"}, "source": {"table": "tickets"}}
     world.send(world.topics.feedback, value)
@@ -81,7 +81,7 @@ def test_classes_that_exist_stay_apart_when_letter_case_is_folded(new_world):
 @pytest.mark.parametrize("is_shared", [False, True], ids=["own topic", "shared topic"])
 def test_null_under_a_field_of_the_users_own_is_no_label(new_world, is_shared):
     shared = {"feedback_topic": "streamnb.messages", "message_filter": "text"} if is_shared else {}
-    world = new_world(id_field="ticket", label_field="team", **shared)
+    world = new_world(id_field="ticket", label_field=("team",), **shared)
     world.send(world.topics.messages, {"ticket": "7", "text": "refund me"})
     world.send(world.topics.feedback, {"ticket": "7", "team": "billing"})
     world.send(world.topics.feedback, {"ticket": "7", "team": None, "priority": "high"})
@@ -174,7 +174,7 @@ def test_filters_skip_and_count(new_world):
 def test_one_topic_may_be_both_inputs(new_world, workers, filters):
     chosen = {"message_filter": "type == 'opened'", "feedback_filter": "@header.type == 'moved'"}
     chosen = {name: text for name, text in chosen.items() if filters in (name[:-7], "both")}
-    world = new_world(workers, partitions=2, label_field="team", **SHARED, **chosen)
+    world = new_world(workers, partitions=2, label_field=("team",), **SHARED, **chosen)
     for name, partition in (("a", 0), ("b", 1)):
         world.send("events", {"type": "opened", "id": name, "text": "hi"}, partition=partition)
     world.send("events", {"id": "a", "team": "billing"}, headers=[("type", b"moved")])

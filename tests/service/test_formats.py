@@ -160,7 +160,7 @@ def test_a_snapshot_and_later_lessons_answer_with_no_worker(tmp_path):
             pass
     state = replica.serving
     assert state.model.examples == EXAMPLES
-    assert state.erased == {id_hash("erased")} and state.thresholds.target == 0.9
+    assert state.erased == {id_hash("erased")} and state.thresholds[""].target == 0.9
 
 
 @pytest.mark.parametrize("sample", OLDER, ids=lambda path: path.name)

@@ -205,8 +205,8 @@ def test_an_unusable_target_is_refused(targets):
 
 
 def test_the_audit_is_on_only_with_a_target_unless_it_is_set():
-    assert Settings().targets == Thresholds()
-    assert Settings(target_precision=("a=b=0.9", "0.8")).targets == Thresholds(
+    assert Settings().engine.targets == Thresholds()
+    assert Settings(target_precision=("a=b=0.9", "0.8")).engine.targets == Thresholds(
         target=0.8, class_targets={"a=b": 0.9}, audit_share=0.05
     )
-    assert Settings(target_precision=("0.8",), audit_share=0).targets.audit_share == 0
+    assert Settings(target_precision=("0.8",), audit_share=0).engine.targets.audit_share == 0

@@ -76,7 +76,7 @@ def replace_history(
         spec=backup.header.spec,
         sequence=contents.sequence,
         version=contents.version,
-        thresholds=contents.thresholds,
+        thresholds=tuple(contents.thresholds.values()),
         replaces=history.spec.sequence,
         keeps_after=history.sequence,
     )

@@ -64,8 +64,8 @@ def restore(
         _require_no_workers(settings, transport, 0)
         if _require_empty(settings, transport, target.end).spec:
             raise StreamnbError(f"a worker of {settings.name} ran meanwhile; restore again")
-        thresholds = contents.thresholds
-        last = [replace(thresholds, sequence=spec.sequence + 1)] if thresholds else []
+        numbered = enumerate(contents.thresholds.values(), spec.sequence + 1)
+        last = [replace(thresholds, sequence=sequence) for sequence, thresholds in numbered]
         writer.commit({topic: batches.pack_log(spec, [spec, *last], _RECORD_BYTES)}, [])
 
 

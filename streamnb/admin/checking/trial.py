@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Label
+from streamnb.engine.log.lessons import Attributes, Label, names_in
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.records.labels import class_key, trimmed
@@ -82,7 +82,7 @@ def try_settings(
     alone = [label for label in labels if label.id not in ids]
     spellings: dict[str, str] = {}
     for each in (*read_messages, *labels):
-        if each.label:
+        if isinstance(each.label, str):
             spellings.setdefault(class_key(each.label, settings.fold_label_case), each.label)
     found = Trial(
         of_messages,
@@ -134,7 +134,12 @@ def _read(
             used.append(item)
     summary.used = len(used)
     summary.examples = [
-        Shown(item.id, item.label, item.text and item.text[:_SHOWN_CHARACTERS], item.attributes)
+        Shown(
+            item.id,
+            ", ".join(names_in(item.label)) or None,
+            item.text and item.text[:_SHOWN_CHARACTERS],
+            item.attributes,
+        )
         for item in used[-_EXAMPLES:]
     ]
     return summary, used

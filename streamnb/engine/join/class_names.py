@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from streamnb.engine.log.lessons import FIRST, Answer
+from streamnb.engine.log.lessons import FIRST, Answer, names_in
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.labels import class_key, trimmed
 from streamnb.engine.settings import EngineSettings
@@ -44,7 +44,7 @@ class ClassNames:
     def given_as(self, label: Answer) -> tuple[Answer, int] | None:
         """What undoing a rename needs to know of a label that `resolve` took."""
         names, sequences = [], []
-        for given in (label,) if isinstance(label, str) else label:
+        for given in names_in(label):
             name, rename = self._name(given), self._renames.get(key := self._key(given))
             if rename and name != given and (given == rename.old or key != self._key(name)):
                 name = rename.old

@@ -130,10 +130,7 @@ class Join:
             self.output.seen.append(seen)
 
     def _holder(self, id: str) -> str | None:
-        """The tenant whose id this is."""
-        known: list[LabelState | Seen] = [*self.log.label_states(id).values()]
-        known += self.messages.versions(id)
-        return next(filter(None, (each.tenant for each in known)), None)
+        return self.messages.holder(id, self.log.message_state(id))
 
     def _is_other_tenants(self, label: Label) -> bool:
         """Feedback need not name its message's tenant."""
@@ -220,8 +217,6 @@ class Join:
         `has_own_text` says that `message` only stands for another label's content.
         """
         states, is_feedback = self.log.label_states(label.id), label.origin == "feedback"
-        if self._has_tenants and message and message.tenant != self._holder(label.id) and states:
-            message = None
         try:
             lessons = self._answers.lessons(label, states)
             for lesson in lessons:

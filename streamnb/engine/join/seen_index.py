@@ -17,6 +17,7 @@ from streamnb.engine.log.lessons import FIRST, Label, Served
 from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.records.dead_letters import Original
+from streamnb.engine.state.ledger import LabelState, MessageState
 from streamnb.storage.block_store import SCHEMA, Block, BlockStore
 from streamnb.storage.database import Database, json_list, seal, unseal
 
@@ -55,8 +56,6 @@ class SeenBatch:
             found += self._store.latest(id, LATEST_VERSIONS)
         if id in self._added:
             found += [self._added[id], *self._added_again.get(id, ())[-LATEST_VERSIONS:]]
-        if len(found) > 1 and found[0].tenant:  # the id belongs to the tenant that used it first
-            return [each for each in found if each.tenant == found[0].tenant]
         return found
 
     def find(self, id: str, time: int) -> Seen | None:
@@ -65,6 +64,11 @@ class SeenBatch:
         return (
             version_at(versions, time) if len(versions) > 1 else versions[0] if versions else None
         )
+
+    def holder(self, id: str, labelled: MessageState | None) -> str | None:
+        """The tenant whose id this is: the first to use it. `labelled` is from the ledger."""
+        known: list[LabelState | Seen] = [*labelled.outputs.values()] if labelled else []
+        return next(filter(None, (each.tenant for each in known + self.versions(id))), None)
 
     def add(self, seen: Seen) -> None:
         if self._added.setdefault(seen.id, seen) is not seen:

@@ -29,6 +29,11 @@ TIERS: dict[Origin, int] = {"assumed": 1, "message": 3, "train": 3, "feedback": 
 TEACHER_TIER, TRUSTED_TIER = 2, 5
 
 
+def names_in(answer: Answer | None) -> Tags:
+    """Its class, or its tags."""
+    return (answer,) if isinstance(answer, str) else answer or ()
+
+
 class Stored(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """The base of the entries that there are many of."""
 

@@ -127,6 +127,11 @@ class Repredicted(Stored, tag="repredicted"):
     revised: int = 0
     now_certain: int = 0
 
+    def add(self, other: "Repredicted") -> None:
+        self.asked, self.unlabelled = self.asked + other.asked, self.unlabelled + other.unlabelled
+        self.revised += other.revised
+        self.now_certain += other.now_certain
+
 
 Entry = Seen | ForwardedLabel | PendingLabel | Settled | Request | Repredict | Repredicted
 

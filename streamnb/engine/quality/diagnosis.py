@@ -130,7 +130,7 @@ class Diagnoser:
             return
         if replaced := self._pairs.pop(lesson.id, None):
             replaced[0].pairs[replaced[1]] -= 1
-        if lesson.label and predicted and lesson.label != predicted:
+        if isinstance(lesson.label, str) and predicted and lesson.label != predicted:
             period.pairs[lesson.label, predicted] += 1
             self._pairs[lesson.id] = period, (lesson.label, predicted)
             if len(self._pairs) > _REVISABLE_LABELS:

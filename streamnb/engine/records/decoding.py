@@ -245,7 +245,7 @@ class Decoder:
             by_name.setdefault("label", fields["label"])
         if not form.has_first and not named:  # a field of the user's own, beside the tags
             by_name = {} if any(path in fields for path in form.outputs) else by_name
-        answers = {}
+        answers: dict[str, object] = {}
         for name, value in by_name.items():
             if (output := form.output_named(name)) is None:
                 raise unknown_output(name, form)

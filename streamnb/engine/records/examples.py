@@ -48,7 +48,9 @@ def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
     """
     fields: dict[str, Any] = msgspec.to_builtins(example)
     fields.pop("vector", None)
-    fields.pop("outputs", None)
+    others = fields.pop("outputs", {})
+    if unnamed := {name: each for name, each in others.items() if name not in form.outputs}:
+        fields["outputs"] = unnamed
     for path in form.text_fields[1:]:  # the first holds the joined text
         fields.pop(path, None)
     named: dict[str | None, object] = {
@@ -58,9 +60,9 @@ def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
         form.source_field: example.source,
         form.author_field: example.author,
         form.tenant_field: example.tenant,
-        **(example.outputs or {}),
         form.vector_field: example.vector and memoryview(example.vector).cast("b").tolist(),
     }
+    named |= {path: others.get(path) for path, _ in form.others}
     named |= {path: (example.attributes or {}).get(path) for path in form.feature_fields}
     for name, value in named.items():
         if name and name != KEY:

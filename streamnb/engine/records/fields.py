@@ -95,7 +95,9 @@ class FieldReader:
         return values.as_label(value, self.form.path_of(output)) or None
 
     def _other_labels(self, fields: Fields) -> dict[str, Answer | None] | None:
-        found = ((path, self.answer(path, fields.get(path))) for path, _ in self.form.others)
+        standard = fields["outputs"] if type(fields.get("outputs")) is dict else {}
+        given = ((path, fields.get(path, standard.get(path))) for path, _ in self.form.others)
+        found = ((path, self.answer(path, value)) for path, value in given)
         return {path: answer for path, answer in found if answer is not None} or None
 
 

@@ -182,7 +182,7 @@ def as_tags(value: object, path: str) -> tuple[str, ...]:
         detail = f"{path[:100]} has {len(given):,} tags, and the most on one message is {MAX_TAGS}"
         raise UnusableError("too_many_tags", detail)
     if dict in map(type, given):
-        detail = f"{path[:100]} lists objects; name the field inside, as in --tags-field {path[:100]}[].name"
+        detail = f"the tags are objects; name their field, as in --tags-field {path[:100]}[].name"
         raise UnusableError("invalid_label", detail)
     names = (as_name(tag, "tag", "invalid_label", MAX_LABEL_CHARACTERS) for tag in given)
     return tuple(sorted({name for name in names if name and name.strip()}))

@@ -5,7 +5,7 @@ entries that are in the log, and the learner's `Appender` hands it entries that 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
@@ -146,8 +146,7 @@ class ModelState:
         output = self._output_of(lesson)
         if lesson.label is None or output is None:
             return True
-        tenant = lesson.tenant
-        return output.accepts(lesson.label) and (not tenant or output.model.accepts_tenant(tenant))
+        return output.accepts(lesson.label, lesson.tenant)
 
     def _output_of(self, lesson: Lesson) -> OutputState | None:
         if not lesson.output:
@@ -178,8 +177,10 @@ class ModelState:
         """Copies, which another thread may write out. Saves the ledger to match."""
         if self.ledger:
             self.ledger.save(self.spec, self.sequence)
-        outputs, arrays = {}, {}
-        for place, (name, output) in enumerate(self.outputs.items()):
+        # One that only the settings have named would make workers' checkpoints differ.
+        taught = {name: each for name, each in self.outputs.items() if each.is_taught or not name}
+        outputs, arrays = {}, dict[str, Any]()
+        for place, (name, output) in enumerate(sorted(taught.items())):
             outputs[name], own = output.snapshot()
             arrays |= {f"{place}/{key}": array for key, array in own.items()}
         if self.erased:

@@ -34,15 +34,15 @@ class OutputState:
         self.model, self.is_tags = model, isinstance(model, TagModel)
         self.scoring = Scoring(spec, model, quality_window, scoring)
         self.scoreboard = self.scoring.scoreboard
-        self.examples = sum(model.examples.values())
+        self.examples, self.is_taught = sum(model.examples.values()), scoring is not None
 
-    def accepts(self, label: Answer) -> bool:
-        """False for a class past `max_classes`, and for tags given to classes or the reverse."""
+    def accepts(self, label: Answer, tenant: str | None = None) -> bool:
+        """False past a limit on classes or tenants, and for a label of the other kind."""
         model = self.model
-        if isinstance(label, str):
-            return not self.is_tags and model.accepts(label)
-        new = sum(not model.knows(tag) for tag in label)
-        return self.is_tags and len(model.class_names) + new <= model.settings.max_classes
+        if isinstance(model, TagModel):
+            return isinstance(label, tuple) and model.accepts(*label)
+        has_room = tenant is None or model.accepts_tenant(tenant)
+        return has_room and isinstance(label, str) and model.accepts(label)
 
     def enact(
         self, lesson: Lesson, effect: Effect, features: Features, version: int
@@ -57,7 +57,7 @@ class OutputState:
             self.examples -= 1
         if lesson.label is None or effect.outcome not in ("learned", "corrected"):
             return None
-        self.examples += 1
+        self.examples, self.is_taught = self.examples + 1, True
         receipt: Receipt = model.learn(features, lesson.label)
         return receipt
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from streamnb.engine.log.lessons import Lesson
+from streamnb.engine.log.lessons import Lesson, names_in
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.state.renames import former_names, renamed
 
@@ -36,8 +36,7 @@ def renumbered(lesson: Lesson, saved: ModelSpec, sequence: int) -> Lesson:
     """A lesson of the name, as if its label had been given after the backup's lessons."""
     label = lesson.given_as[0] if lesson.given_as else lesson.label
     lesson = replace(lesson, label=label, given_as=None, sequence=sequence)
-    names = label if isinstance(label, tuple) else (label,)
-    former = former_names(saved.renames, lesson.output).keys() & names
+    former = former_names(saved.renames, lesson.output).keys() & names_in(label)
     if label and former:
         last = {each.old: each.sequence for each in saved.renames_of(lesson.output)}
         lesson.given_as = label, min(last[name] for name in former)

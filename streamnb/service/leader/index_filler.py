@@ -74,10 +74,17 @@ class IndexFiller:
         index, is_erased = self._index, self._state.is_erased
         # A request that was carried out must not bring its phrases back to the disk.
         is_open = record.offset >= self._requests_done_before
-        with index.batch((), written) as messages:
-            for entry in batches.unpack_seen(record):
+        entries = batches.unpack_seen(record)
+        owned = [entry.id for entry in entries if type(entry) is Seen and entry.tenant]
+        assert self._state.ledger is not None
+        labelled = self._state.ledger.look_up(owned)
+        with index.batch(owned, written) as messages:
+            for entry in entries:
                 if type(entry) is Seen and not is_erased(entry.id):
-                    messages.add(entry)
+                    # The learner refused a message whose id another tenant held.
+                    holder = entry.tenant and messages.holder(entry.id, labelled[entry.id])
+                    if holder in (None, entry.tenant):
+                        messages.add(entry)
                 elif type(entry) is PendingLabel and not is_erased(entry.label.id):
                     index.add_pending(entry, written)
                 elif type(entry) is Settled:

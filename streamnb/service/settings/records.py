@@ -162,9 +162,7 @@ class RecordSettings(SettingsGroup):
         if twice := [path for path in paths if paths.count(path) > 1]:
             raise StreamnbError(f"the output {twice[0]} is named twice; give each output once")
         if "label" in paths[1:] and self.label_field:
-            raise StreamnbError(
-                "`label` is the first output's standard name; give that field first"
-            )
+            raise StreamnbError("`label` always means the first output; give that field first")
 
     def _check_registry_url(self, urls: str) -> None:
         for url in map(str.strip, urls.split(",")):

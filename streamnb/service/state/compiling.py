@@ -4,6 +4,7 @@ import logging
 
 from numba.core import event
 
+from streamnb.model import tags
 from streamnb.model.naive_bayes import warm_up
 from streamnb.service.settings import Settings
 
@@ -12,7 +13,10 @@ log = logging.getLogger(__name__)
 
 def compile_model(settings: Settings) -> None:
     with event.install_listener("numba:compile", _CompileNotice()):
-        warm_up(vectors=bool(settings.encoder or settings.vector_field))
+        vectors = bool(settings.encoder or settings.vector_field)
+        warm_up(vectors=vectors)
+        if settings.tags_field:
+            tags.warm_up(vectors=vectors)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

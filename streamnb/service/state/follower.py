@@ -14,7 +14,7 @@ from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.service.context import WorkerContext
-from streamnb.service.state.agreement import check_settings, report_model
+from streamnb.service.state.agreement import check_outputs, check_settings, report_model
 from streamnb.service.state.checkpoint_files import (
     Checkpoint,
     Header,
@@ -75,6 +75,7 @@ class Follower(Replica):
             self._meet_another_log()
         if was_replaying and self.state and not self.is_replaying:
             self._drop_stand_in()
+            check_outputs(self.state, self._context.settings.record_format)
             report_model(self.state, self._context)
         return has_more and not is_learner
 

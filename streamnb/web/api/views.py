@@ -74,10 +74,13 @@ class ViewRoutes:
 
     def overview(self, request: Request) -> Response:
         state = self._model.require().state
-        traffic, thresholds = self._backend.tail.traffic.copy(), state.thresholds
+        traffic, thresholds = self._backend.tail.traffic.copy(), state.thresholds.get("")
         with self._model.lock:
-            report = state.scoreboard.report(traffic, thresholds or self._engine.wanted)
-        drift = {"drift_events": state.drift_events, "last_drift_time": state.last_drift_time}
+            report = state.first.scoreboard.report(traffic, thresholds or self._engine.wanted)
+        drift = {
+            "drift_events": state.first.scoring.drift_events,
+            "last_drift_time": state.first.scoring.last_drift_time,
+        }
         return as_json(overview(report) | drift)
 
     def diagnosis(self, request: Request) -> Response:
@@ -141,7 +144,7 @@ class ViewRoutes:
 
     def _is_selective(self, state: ModelState) -> bool:
         """Whether the user has said which predictions need a person."""
-        thresholds = state.thresholds or self._engine.wanted
+        thresholds = state.thresholds.get("") or self._engine.wanted
         return bool(targets(thresholds) or self._engine.min_confidence)
 
 

@@ -7,7 +7,7 @@ import msgspec
 
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output, SizeLimits
-from streamnb.engine.predicting.prediction import Predictor
+from streamnb.engine.predicting.predictor import Predictor
 from streamnb.engine.records.decoding import Message
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState

@@ -77,7 +77,9 @@ def only_served_predictions_are_scored_and_once(storm):
         assert lesson.served.probabilities in [each["probabilities"] for each in served[lesson.id]]
     labelled = {lesson.id for lesson in lessons if lesson.label and lesson.id in served}
     taken_back = {id for id, label in storm.traffic.labels.items() if label is None}
-    scores = latest_checkpoint(storm.processes[0].path).restore(None, 10**6).scoreboard.latest()
+    scores = (
+        latest_checkpoint(storm.processes[0].path).restore(None, 10**6).first.scoreboard.latest()
+    )
     if storm.scenario.assumes:
         assert any(lesson.origin == "assumed" for lesson in lessons)
     assert len(labelled - taken_back) <= len(scores) <= len(labelled)

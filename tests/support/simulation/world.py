@@ -149,12 +149,16 @@ class World:
     def history(self):
         return History(self.settings, self.client)
 
-    def standings(self):
-        """What `export` would write, by id."""
-        return dict(self.history().standing_labels())
+    def decisions(self, topic=None):
+        topic = topic or self.settings.decisions_topic
+        return [json.loads(record.value) for record in self.records(topic)]
 
-    def labels(self):
-        return {id: standing.label for id, standing in self.standings().items()}
+    def standings(self, output=""):
+        """What `export` would write, by id."""
+        return {id: each[output] for id, each in self.history().standing_labels() if output in each}
+
+    def labels(self, output=""):
+        return {id: standing.label for id, standing in self.standings(output).items()}
 
     def log(self):
         """Every spec, lesson and set of thresholds that a replay would meet, in order."""

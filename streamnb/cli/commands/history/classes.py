@@ -11,6 +11,7 @@ import msgspec
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table
+from streamnb.engine.log.lessons import names_in
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import Rename
 from streamnb.engine.records.labels import class_key, trimmed
@@ -39,10 +40,16 @@ class _News(NamedTuple):
     "--undo", is_flag=True, help="Undo the last rename or merge, or bring a retired class back."
 )
 @click.option("--dry-run", is_flag=True, help="Show the classes as they would be, and stop.")
+@click.option("--output", "output_name", type=UTF8_TEXT, help="The output, if it is not the first.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
 @with_settings("name", "kafka")
 def command(
-    settings: Settings, action: tuple[str, ...], undo: bool, dry_run: bool, as_json: bool
+    settings: Settings,
+    action: tuple[str, ...],
+    undo: bool,
+    dry_run: bool,
+    output_name: str | None,
+    as_json: bool,
 ) -> None:
     """List the classes, or rename or retire one.
 
@@ -63,20 +70,23 @@ def command(
     with connected(settings) as transport:
         with progress("Reading the lessons"):
             history = History(settings, transport)
-            sizes = _sizes(history)
-        former = former_names(history.spec.renames)
+            output = history.output_named(output_name)
+            sizes = _sizes(history, output)
+        former = former_names(history.spec.renames, output)
         if not action:
             _print(sizes, former, as_json)
             return
         if verb == "rename" and undo:
-            request, news = _undo_rename(names, history)
+            request, news = _undo_rename(names, history, output)
         elif verb == "rename":
-            request, news = _rename(names[0], names[1], sizes)
+            request, news = _rename(names[0], names[1], sizes, output)
         else:
-            request, news = _reinstate(names[0], former) if undo else _retire(names[0], sizes)
+            request, news = (
+                _reinstate(names[0], former, output) if undo else _retire(names[0], sizes, output)
+            )
         if dry_run:
             with progress("Replaying"):
-                sizes = _sizes(history, request)
+                sizes = _sizes(history, output, request)
             _print(sizes, {}, as_json=False)
             say(f"Would {news.planned}. Nothing was changed.")
             return
@@ -85,8 +95,9 @@ def command(
     say(f"{news.done}. The model version is {spec.version}.")
 
 
-def _sizes(history: History, after: Request | None = None) -> Counter[str]:
-    return Counter(state.label or "" for _, state in history.standing_labels(after))
+def _sizes(history: History, output: str, after: Request | None = None) -> Counter[str]:
+    states = (outputs[output] for _, outputs in history.standing_labels(after) if output in outputs)
+    return Counter(name for state in states for name in names_in(state.label))
 
 
 def _print(sizes: Counter[str], former: Former, as_json: bool) -> None:
@@ -108,7 +119,7 @@ def _print(sizes: Counter[str], former: Former, as_json: bool) -> None:
         say(f"Retired: {', '.join(retired)}")
 
 
-def _rename(old: str, new: str, sizes: Counter[str]) -> tuple[Request, _News]:
+def _rename(old: str, new: str, sizes: Counter[str], output: str) -> tuple[Request, _News]:
     old = _existing(old, sizes)
     new = _spelling(new, sizes.keys() - {old}) or trimmed(new)
     if not 0 < len(new) <= MAX_LABEL_CHARACTERS:
@@ -121,11 +132,11 @@ def _rename(old: str, new: str, sizes: Counter[str]) -> tuple[Request, _News]:
         news = _News(
             f"merge {old} ({messages}) into {new}", f"Merged {old} ({messages}) into {new}"
         )
-    return Request(rename=Rename(old, new)), news
+    return Request(rename=Rename(old, new, output=output)), news
 
 
-def _undo_rename(names: list[str], history: History) -> tuple[Request, _News]:
-    if (last := last_rename(history.spec.renames)) is None:
+def _undo_rename(names: list[str], history: History, output: str) -> tuple[Request, _News]:
+    if (last := last_rename(history.spec.renames_of(output))) is None:
         raise StreamnbError("no class has been renamed or merged, so there is nothing to undo")
     what = f"the renaming of {last.old} to {last.new}"
     if names and not all(map(_spelling, names, ([last.old], [last.new or ""]))):
@@ -133,20 +144,21 @@ def _undo_rename(names: list[str], history: History) -> tuple[Request, _News]:
     return history.undoing(last), _News(f"undo {what}", f"Undid {what}")
 
 
-def _retire(name: str, sizes: Counter[str]) -> tuple[Request, _News]:
+def _retire(name: str, sizes: Counter[str], output: str) -> tuple[Request, _News]:
     name = _existing(name, sizes)
     messages = count(sizes[name], "message")
     news = _News(
         f"retire {name}, and forget its {messages}", f"Retired {name}, and forgot its {messages}"
     )
-    return Request(rename=Rename(name, None)), news
+    return Request(rename=Rename(name, None, output=output)), news
 
 
-def _reinstate(name: str, former: Former) -> tuple[Request, _News]:
+def _reinstate(name: str, former: Former, output: str) -> tuple[Request, _News]:
     retired = _spelling(name, [old for old, new in former.items() if new is None])
     if retired is None:
         raise StreamnbError(f"no retired class is named {name}; `streamnb classes` lists them")
-    return Request(reinstates=retired), _News(f"bring back {retired}", f"Brought back {retired}")
+    request = Request(reinstates=Rename(retired, None, output=output))
+    return request, _News(f"bring back {retired}", f"Brought back {retired}")
 
 
 def _existing(name: str, sizes: Counter[str]) -> str:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _Texts = tuple[str, ...]
 _MOST_CHARACTERS = 100_000
 _OUT_OF_REACH = (
-    "your messages, feedback, predictions and dead-letter topics, until their retention ends",
+    "your messages, feedback, predictions, decisions and dead-letter topics, until their retention ends",
     "Kafka's segment files, unreadable, until the brokers delete them",
     "the disk of a worker that is down, until it returns or you delete its state directory",
     "backups and exports, until you delete them",
@@ -48,6 +48,9 @@ _OUT_OF_REACH = (
     metavar="NAME=VALUE",
     help="Messages with exactly this value for an attribute. Repeatable.",
 )
+@click.option(
+    "--tenant", "tenants", multiple=True, type=UTF8_TEXT, help="This tenant's messages. Repeatable."
+)
 @click.option("--yes", is_flag=True, help="On a terminal, do not ask first.")
 @click.option("--dry-run", is_flag=True, help="Show what matches, and change nothing.")
 @with_settings("name", "kafka")
@@ -58,6 +61,7 @@ def command(
     containing: _Texts,
     inside_words: bool,
     features: _Texts,
+    tenants: _Texts,
     yes: bool,
     dry_run: bool,
 ) -> None:
@@ -69,10 +73,11 @@ def command(
     from streamnb.admin.erasing import erase, find_matches, require_right_to_erase
     from streamnb.admin.history import History
 
-    _check((*ids, *authors, *containing, *features))
+    _check((*ids, *authors, *containing, *features, *tenants))
     if inside_words and not containing:
         raise click.UsageError("--inside-words does nothing without --containing.")
-    erasure = Erasure(ids, authors, containing, tuple(map(_attribute, features)), inside_words)
+    attributes = tuple(map(_attribute, features))
+    erasure = Erasure(ids, authors, containing, attributes, inside_words, tenants)
     with connected(settings) as transport:
         history = History(settings, transport)
         history.require_spec()
@@ -122,7 +127,7 @@ def _attribute(given: str) -> tuple[str, str]:
 def _check(conditions: _Texts) -> None:
     if not conditions:
         raise click.UsageError(
-            "Say which messages, with --id, --author, --feature or --containing."
+            "Say which messages, with --id, --author, --tenant, --feature or --containing."
         )
     if not all(condition.strip() for condition in conditions):
         raise click.UsageError("A condition is empty, and could match every message.")

@@ -1,46 +1,28 @@
 """`streamnb retract`: take labels back in bulk."""
 
-import time
-from collections import Counter
-from contextlib import suppress
-from typing import TYPE_CHECKING
-
 import click
 
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.report.challenger import print_challenge
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_table, warn
-from streamnb.cli.times import format_time, parse_time
-from streamnb.durations import milliseconds, parse_duration
+from streamnb.cli.times import format_time, moment
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import Retraction
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
-
-if TYPE_CHECKING:
-    from streamnb.admin.history import History
-
-
-def _moment(context: click.Context, _: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    with suppress(ValueError, OverflowError):
-        return max(round(time.time() * 1000) - milliseconds(parse_duration(text)), 0)
-    with suppress(ValueError):
-        return max(parse_time(text), 0)
-    raise click.BadParameter("write a time like 2026-03-01T09:30Z, or how long ago, like 2h.")
 
 
 @click.command()
 @click.option("--source", type=UTF8_TEXT, help="Labels whose source field is this.")
 @click.option(
     "--since",
-    callback=_moment,
+    callback=moment,
     metavar="TIME",
     help="Labels given at or after this time: ISO 8601 (UTC by default), or how long ago, like 2h.",
 )
-@click.option("--until", callback=_moment, metavar="TIME", help="Labels given before this time.")
+@click.option("--until", callback=moment, metavar="TIME", help="Labels given before this time.")
+@click.option("--tenant", type=UTF8_TEXT, help="Labels of this tenant's messages.")
 @click.option("--block", is_flag=True, help="Also ignore all that --source sends from now on.")
 @click.option("--undo", is_flag=True, help="Bring back the last retraction, and end its block.")
 @click.option(
@@ -54,11 +36,12 @@ def command(
     source: str | None,
     since: int | None,
     until: int | None,
+    tenant: str | None,
     block: bool,
     undo: bool,
     dry_run: bool,
 ) -> None:
-    """Take back the labels of a source or a time range.
+    """Take back the labels of a source, a tenant or a time range.
 
     A label must meet every condition given. Each worker relearns as if those labels had never
     come, so a label that one of them replaced stands again.
@@ -66,15 +49,16 @@ def command(
     from streamnb.admin.history import History
     from streamnb.admin.requests import relearn
 
-    retraction = Retraction(source, since, until, blocks=block)
+    retraction = Retraction(source, since, until, blocks=block, tenant=tenant)
     _check(retraction, undo)
     with connected(settings) as transport:
         with progress("Reading the lessons"):
             history = History(settings, transport)
-            if undo:
-                retraction, labels = _last_retraction(history)
-            else:
-                labels = history.retractable(retraction)
+            earlier = list(history.spec.retractions)
+            if undo and not earlier:
+                raise StreamnbError("there is no retraction to undo")
+            retraction = earlier.pop() if undo else retraction
+            labels = history.retractable(retraction, earlier)
         which = f"{count(labels.total(), 'label')} {_describe(retraction)}"
         if not labels and not block and not undo:
             say(f"Found {which}. Nothing was changed.")
@@ -82,7 +66,7 @@ def command(
         if block and not labels:
             warn(f"no label has come from {source} yet; check its spelling in `streamnb diagnose`")
         if labels:
-            rows = ((label or "(taken back)", f"{n:,}") for label, n in labels.most_common())
+            rows = ((label, f"{n:,}") for label, n in labels.most_common())
             say_table(("label", ">times"), rows)
         request = Request(undoes_retraction=True) if undo else Request(retraction=retraction)
         if retraction.blocks:
@@ -104,27 +88,17 @@ def _check(retraction: Retraction, undo: bool) -> None:
     if retraction.blocks and (retraction.source is None or until is not None):
         raise click.UsageError("--block needs --source, and cannot go with --until.")
     if not undo and retraction == Retraction():
-        raise click.UsageError("Say which labels, with --source, --since or --until.")
+        raise click.UsageError("Say which labels, with --source, --tenant, --since or --until.")
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since must be earlier than --until.")
-
-
-def _last_retraction(history: "History") -> tuple[Retraction, Counter[str | None]]:
-    """With the labels that it alone takes back, by class."""
-    if not history.spec.retractions:
-        raise StreamnbError("there is no retraction to undo")
-    *earlier, last = history.spec.retractions
-    return last, Counter(
-        lesson.label
-        for lesson in history.lessons()
-        if last.covers(lesson) and not any(each.covers(lesson) for each in earlier)
-    )
 
 
 def _describe(retraction: Retraction) -> str:
     conditions = []
     if retraction.source is not None:
         conditions.append(f"from {retraction.source}")
+    if retraction.tenant is not None:
+        conditions.append(f"of the tenant {retraction.tenant}")
     if retraction.since is not None:
         conditions.append(f"since {format_time(retraction.since)}")
     if retraction.until is not None:

@@ -102,7 +102,7 @@ def command(
         from streamnb.cli.report.plot import draw
 
         with _writing(plot):
-            draw(card, plot, doubt, settings.targets.target)
+            draw(card, plot, doubt, settings.engine.targets.target)
     _suggest_encoder(settings, card)
     if json_report:
         say_json(as_json(card, new_texts, settings.min_confidence or 0.0))
@@ -146,7 +146,7 @@ def _score(
     if review:
         warn(f"--review asked for the labels of {reviewed:,} of {count(card.rows, 'row')}")
     classes = service.learner.state.model.class_names
-    for shortfall in service.learner.finder.shortfalls:
+    for shortfall in service.learner.finders[""].shortfalls:
         warn(f"at the end, {shortfall.explained(classes)}")
     if refused:
         warn(

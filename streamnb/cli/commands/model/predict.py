@@ -82,7 +82,7 @@ class _SavedModel:
     def __init__(self, settings: Settings, path: Path | None) -> None:
         from streamnb.admin.backups.loading import encoder_of, from_checkpoint, load_state
         from streamnb.engine.output import SizeLimits
-        from streamnb.engine.predicting.prediction import Predictor
+        from streamnb.engine.predicting.predictor import Predictor
         from streamnb.service.state.checkpoint_files import latest_checkpoint
 
         name, self._state = (

@@ -65,7 +65,8 @@ def _of_name(settings: Settings) -> tuple[list[Example], ModelSettings]:
         history = History(settings, transport)
         examples = [
             Example(id, held.text, held.attributes, held.label, held.source, vector=held.vector)
-            for id, held in history.standing_labels()
+            for id, outputs in history.standing_labels()
+            if (held := outputs.get("")) and isinstance(held.label, str)
         ]
     return examples, history.spec.settings
 

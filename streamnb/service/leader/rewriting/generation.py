@@ -7,15 +7,15 @@ records that every reader ignores, and the next learner starts again.
 
 import logging
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from streamnb.engine.join.content import as_message
 from streamnb.engine.join.learner import Encode
 from streamnb.engine.log import batches
-from streamnb.engine.log.lessons import Lesson
-from streamnb.engine.log.seen import Replacement, Request
+from streamnb.engine.log.lessons import Label, Lesson
+from streamnb.engine.log.seen import Replacement, Request, Seen
 from streamnb.engine.log.spec import EncoderSpec, Generation, ModelSpec, id_hash
 from streamnb.engine.state.matching import Matcher
 from streamnb.engine.state.restoring import prepare_copy, renumbered, with_history_of
@@ -97,7 +97,7 @@ class LogRewrite(Rewrite):
             seen = self._topics.seen
             held = self._context.transport.offset_ranges(seen)[0]
             for entries in self._read(seen, held.start, held.end, batches.unpack_seen):
-                self._erased.update(id_hash(each.id) for each in matcher.among(entries))
+                self._erased.update(map(id_hash, self._own_ids(list(matcher.among(entries)))))
                 yield
         retention = self._context.settings.retention
         trimmer = Trimmer(retention, self._spec)
@@ -110,6 +110,14 @@ class LogRewrite(Rewrite):
                 trimmer.note(lessons, self._states(lessons))
             yield
         return trimmer.choose(self._now, self._erased)
+
+    def _own_ids(self, entries: list[Label | Seen]) -> list[str]:
+        """One that was refused for using another tenant's id must not take that message with it."""
+        ids = [each.id for each in entries if each.tenant]
+        labelled = self._states(entries)
+        with self._learner.index.batch(ids, self._now) as messages:
+            holders = {id: messages.holder(id, labelled[id]) for id in ids}
+        return [x.id for x in entries if not x.tenant or holders[x.id] in (None, x.tenant)]
 
     def _history(self) -> Iterator[list[Lesson]]:
         """The lessons that the new generation is made from."""
@@ -171,7 +179,7 @@ class LogRewrite(Rewrite):
         """The model's version never falls, and a backup's renames must lie before it."""
         return max(self._state.version, self._backup.version if self._backup else 0)
 
-    def _states(self, lessons: list[Lesson]) -> States:
+    def _states(self, lessons: Sequence[Lesson | Label | Seen]) -> States:
         assert self._state.ledger is not None
         return self._state.ledger.look_up({lesson.id for lesson in lessons})
 
