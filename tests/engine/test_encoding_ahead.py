@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output
+from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
 from streamnb.wire import Record

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.predicting.prediction import Predictor
+from streamnb.engine.predicting.predictor import Predictor
 from streamnb.errors import TransientError
 
 

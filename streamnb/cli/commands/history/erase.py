@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _Texts = tuple[str, ...]
 _MOST_CHARACTERS = 100_000
 _OUT_OF_REACH = (
-    "your messages, feedback, predictions, decisions and dead-letter topics, until their retention ends",
+    "your input, predictions, decisions and dead-letter topics, until their retention ends",
     "Kafka's segment files, unreadable, until the brokers delete them",
     "the disk of a worker that is down, until it returns or you delete its state directory",
     "backups and exports, until you delete them",
