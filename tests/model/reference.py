@@ -236,6 +236,10 @@ class Adaptive(Textbook):
             best = max(sorted(answer), key=lambda c: round(answer[c], 9))
             if self.corrections.note(served[best], best == label, mixes):
                 fits, share = False, 0.4
+            run, lately = self.runs[label], sum(run["recent"] for run in self.runs.values())
+            usual = self.prior[label] / self.prior.total()
+            if run["evidence"] > 7.5 and run["recent"] / lately < 0.7 * usual:
+                fits, share = True, 1.0
         if longer:
             alone = self.counts_alone.probabilities(terms, fixed)
         if fits:

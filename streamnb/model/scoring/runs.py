@@ -23,6 +23,8 @@ LARGEST_STEP = 4.0
 MOST_EVIDENCE = 12.0
 # The share of `recent` kept at each label: a memory of 2,000 labels.
 MEMORY = 0.9995
+# A class has been missing if its share of `recent` is under this part of its share of all labels.
+MISSING = 0.7
 # A class's usual surprise starts from that of all classes, as if from this many labels.
 CLASS_PADDING = 20.0
 # That of all classes starts from FIRST_SURPRISE, as if from this many labels.
@@ -57,6 +59,21 @@ def note_label(counts: Counts, runs: NDArray[Any], truth: int) -> bool:
         run["recent"] = run["recent"] * MEMORY + (label == truth)
         any_run |= run["evidence"] > THRESHOLD
     return any_run
+
+
+@helper
+def is_catching_up(counts: Counts, runs: NDArray[Any], truth: int) -> bool:
+    """Whether this label's run only makes up for a time in which its class was missing.
+
+    The term weights learnt then that the class never wins, and only such labels can unteach that.
+    """
+    if runs[truth]["evidence"] <= THRESHOLD:
+        return False
+    ever = lately = 0.0
+    for label in range(counts.head[0]["classes"]):
+        ever += counts.classes[label]["prior"]
+        lately += runs[label]["recent"]
+    return bool(runs[truth]["recent"] * ever < MISSING * counts.classes[truth]["prior"] * lately)
 
 
 @helper

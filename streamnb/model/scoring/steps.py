@@ -15,7 +15,7 @@ from streamnb.model.scoring.corrections import CORRECTION_SHARE, is_correction
 from streamnb.model.scoring.logarithm import quick_log
 from streamnb.model.scoring.mixing import fit_mix
 from streamnb.model.scoring.new_classes import expect_new_classes, hold_back, keep_back
-from streamnb.model.scoring.runs import note_label, steady_surprise
+from streamnb.model.scoring.runs import is_catching_up, note_label, steady_surprise
 from streamnb.model.scoring.scores import (
     COUNT_TERMS,
     COUNTS_ALONE,
@@ -120,6 +120,8 @@ def learn(
             scores, scores.classes[best]["probability"], best == label
         ):
             fits, share = False, CORRECTION_SHARE
+        if is_catching_up(counts, runs, label):
+            fits, share = True, 1.0
         if has_meaning:
             if fits:
                 vector_weight -= (1 - LEAST_VECTOR_WEIGHT) * result["probability"]
