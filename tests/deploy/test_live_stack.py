@@ -16,6 +16,8 @@ from tests.deploy.queries import ALERTS, DASHBOARD, PANELS
 from tests.deploy.stack import Stack, get
 from tests.support.site import Api
 
+pytestmark = pytest.mark.slow
+
 # Empty by design while nothing is dead-lettered.
 MAY_BE_EMPTY = {("Dead letters", "{{reason}}")}
 

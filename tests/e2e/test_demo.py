@@ -78,6 +78,7 @@ def test_it_learns_drifts_recovers_and_leaves_nothing(demo, tmp_path):
     assert float(re.search(r"(\S+)% at the end", out)[1]) > 88
 
 
+@pytest.mark.slow
 def test_impatient_signals_still_give_a_summary_and_leave_nothing(demo, tmp_path):
     process, children = demo("--duration", "10m")
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGINT):

@@ -3,11 +3,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.judge import exported, judge, settle
 from tests.support.traffic import Traffic
 from tests.support.waiting import until
 
 
+@pytest.mark.slow
 def test_retract_rebuild_and_export(service):
     traffic = Traffic(service, partitions=4)
     workers = [service.start() for _ in range(2)]

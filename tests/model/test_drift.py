@@ -40,6 +40,7 @@ def test_falling_errors_are_no_event():
     assert reports(outcomes((500, 0.9), (500, 0.5), (8_000, 0.1), (8_000, 0.0))) == []
 
 
+@pytest.mark.slow
 def test_a_slight_rise_is_seldom_reported_and_never_fades():
     runs = [reports(outcomes((8_000, 0.01), (8_000, 0.03), seed=seed)) for seed in range(20)]
     factors = [factor for run in runs for _, factor, _ in run]

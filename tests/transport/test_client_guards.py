@@ -69,6 +69,7 @@ def close_in_mid_rebalance(name, bootstrap_servers):
             member.close()
 
 
+@pytest.mark.slow
 def test_closing_a_member_in_mid_rebalance_does_not_freeze_the_process(name, bootstrap_servers):
     """The race shows on a busy machine, so it is run in several processes, which can be killed."""
     spawn = multiprocessing.get_context("spawn").Process
