@@ -12,6 +12,8 @@ A change of concept looks the same at first, but its wrong answers are as sure a
 plain its labels are learnt as usual. Until then confidence stays up, as the drift detector needs.
 """
 
+from typing import Any
+
 from streamnb.model.compiler import helper, inlined
 from streamnb.model.scoring.logarithm import quick_log
 from streamnb.model.scoring.scores import SURE, TERMS, Scores
@@ -38,8 +40,7 @@ CHANGE_EXCESS = 10.0
 CHANGE_SLACK = 0.04
 
 
-def forget_corrections(scores: Scores) -> None:
-    summary = scores.summary[0]
+def forget_corrections(summary: Any) -> None:
     summary["corrections"] = summary["excess"] = 0.0
     summary["mistaken"], summary["scaled"] = FIRST_MISTAKEN, 1.0
 
@@ -47,8 +48,16 @@ def forget_corrections(scores: Scores) -> None:
 @helper
 def is_correction(scores: Scores, confidence: float, right: bool) -> bool:
     """Add a label to the evidence; say whether answers as sure as this get only corrections."""
-    summary = scores.summary[0]
-    evidence, kind = summary["corrections"], int(confidence >= SURE)
+    correction, factor = weigh_correction(scores.summary[0], confidence, right)
+    if factor != 1:
+        _scale(scores, factor)
+    return correction
+
+
+@helper
+def weigh_correction(summary: Any, confidence: float, right: bool) -> tuple[bool, float]:
+    """As `is_correction`, but it returns the factor for the weights and does not apply it."""
+    evidence, kind, factor = summary["corrections"], int(confidence >= SURE), 1.0
     ratio = 1 / RARER if right else (1 - confidence / RARER) / max(1 - confidence, 1e-9)
     step = min(LARGEST_STEP, quick_log(ratio))
     evidence[kind] = min(MOST_EVIDENCE, max(0.0, evidence[kind] + step))
@@ -59,8 +68,8 @@ def is_correction(scores: Scores, confidence: float, right: bool) -> bool:
     elif not right and summary["excess"] < CHANGE_EXCESS:
         excess = confidence - summary["mistaken"] - MISTAKEN_RISE
         summary["excess"] = max(0.0, summary["excess"] + excess - CHANGE_SLACK)
-        _scale(scores, 1 - SCALING_RATE * excess)
-    return bool(evidence[kind] > THRESHOLD and summary["excess"] < CHANGE_EXCESS)
+        factor = 1 - SCALING_RATE * excess
+    return bool(evidence[kind] > THRESHOLD and summary["excess"] < CHANGE_EXCESS), factor
 
 
 @inlined

@@ -92,7 +92,7 @@ class Scorer:
     def start_afresh(self) -> None:
         """Forget all that was fitted. The sums of vectors are counts, and stay."""
         reset_weights(self._scores)
-        forget_corrections(self._scores)
+        forget_corrections(self._scores.summary[0])
         self._runs = np.zeros(len(self._runs), RUN_STATE)
         self._cuts = FamiliarityCut(HIGHEST_CUT), FamiliarityCut(HIGHEST_CUT_WITH_VECTOR)
 

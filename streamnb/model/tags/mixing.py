@@ -30,7 +30,7 @@ from streamnb.model.tags.scores import (
 FIRST_WEIGHTS = (-6.0, 2.5, 1.0, 2.0, 1.5, 1.0, 1.2, 1.0, 0.5, 2.5, -0.3)
 FIRST_MEANING_WEIGHTS = (0.0, 0.5, 0.0, 0.5)
 # The least curvature of a tag's bias, which bounds the size of a step.
-BIAS_DAMPING = 2.0
+BIAS_DAMPING = 1.0
 # Past this a probability would round to 0 or 1.
 MOST_ODDS = 30.0
 

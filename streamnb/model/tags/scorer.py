@@ -11,11 +11,14 @@ from streamnb.model.compiler import bind
 from streamnb.model.counts.table import Counts
 from streamnb.model.features import Features
 from streamnb.model.features.message import new_message
+from streamnb.model.scoring.corrections import forget_corrections
 from streamnb.model.scoring.familiarity import HIGHEST_CUT, FamiliarityCut
 from streamnb.model.scoring.meaning import Meaning
 from streamnb.model.tags import steps
 from streamnb.model.tags.mixing import reset_weights
 from streamnb.model.tags.scores import FITTED, OWN, SHARED, new_scores, tag_places
+
+_STORED_SUMMARY = ("recent", "mistaken", "scaled", "excess", "corrections")
 
 
 class TagScorer:
@@ -74,7 +77,8 @@ class TagScorer:
     def start_afresh(self, tags: int) -> None:
         """Forget all that was fitted. The sums of vectors are counts, and stay."""
         reset_weights(self._scores)
-        self._scores.fitted[:tags] = 0
+        self._scores.summary[0] = self._scores.fitted[:tags] = 0
+        forget_corrections(self._scores.summary[0])
         self._cut = FamiliarityCut(HIGHEST_CUT)
 
     def forget_tag(self, place: int) -> None:
@@ -93,6 +97,7 @@ class TagScorer:
     def _stored(self, tags: int) -> dict[str, NDArray[Any]]:
         return {
             **{f"mix_{name}": self._scores.mix[name] for name in ("weights", "curvature")},
+            **{name: self._scores.summary[name] for name in _STORED_SUMMARY},
             **{f"tag_{name}": self._scores.fitted[name][:tags] for name in FITTED.names or ()},
         }
 

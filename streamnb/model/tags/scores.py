@@ -42,6 +42,8 @@ FITTED = np.dtype(
         ("curvature", "f8", MIXES),
         ("hits", "f8"),  # how often it was lately chosen rightly
         ("cases", "f8"),  # how often it was chosen, plus how often it applied
+        ("recent", "f8"),  # how many of the recent labels had it
+        ("run", "f8"),  # the evidence that its labels are in a run
     ]
 )
 SCORE = np.dtype(
@@ -54,13 +56,17 @@ SCORE = np.dtype(
     ],
     align=True,
 )
-# For one class of the counts: three numbers that its cells are judged by, and their sums.
+# For one class of the counts: the numbers that its cells are judged by, and their sums.
 SUMS = np.dtype(
-    [(name, "f8") for name in ("messages", "prior", "per_rest", "per_message")]
+    [(name, "f8") for name in ("messages", "prior", "least_share", "per_rest", "per_message")]
     + [(name, "f8") for name in ("best", "second", "best_cover", "cover", "squares", "linear")]
 )
 SUMMARY = np.dtype(
     [
+        # These are state: how many labels are recent, and what scoring/corrections.py keeps.
+        *((name, "f8") for name in ("recent", "mistaken", "scaled", "excess")),
+        ("corrections", "f8", 2),
+        # The rest are of the message in hand.
         ("size", "f8"),  # the weight of the message's features, plus 1
         ("shared_mix", "i8"),  # the mix that gave the answer for all tenants
         ("last_mix", "i8"),  # and the one that gave the answer

@@ -10,7 +10,9 @@ from streamnb.model.counts.table import Counts, look_up
 from streamnb.model.counts.updating import add, has_room
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message, mix
 from streamnb.model.features.tokens import tokenise
+from streamnb.model.scoring.corrections import weigh_correction
 from streamnb.model.tags.mixing import fit_confidence, fit_mix, set_odds, sigmoid
+from streamnb.model.tags.runs import note_tags
 from streamnb.model.tags.scores import (
     COUNTS_ALONE,
     FOR_TENANT,
@@ -28,10 +30,12 @@ from streamnb.model.tags.terms import count_of, set_own_terms, set_shared_terms
 
 # With calibrated probabilities, the cut that gives a tag its best F1 is half of that F1 (Lipton et
 # al., 2014). A tag starts as if it had so many cases at this cut.
-FIRST_CUT, FIRST_CASES = 0.35, 6.0
+FIRST_CUT, FIRST_CASES = 0.3, 6.0
 LOWEST_CUT = 0.2
 # The share of a tag's hits and cases that is kept at each of its cases.
 CUT_MEMORY = 0.995
+# In a run the mistakes are one-sided, with no other tag's labels to answer them, so they count less.
+RUN_ERROR_SHARE = 0.15
 
 
 @kernel
@@ -142,14 +146,21 @@ def fit(counts: Counts, scores: Scores, errors: NDArray[np.float64]) -> bool:
     """
     summary, right = scores.summary[0], True
     for tag in range(tag_places(counts)):
-        result, fitted = scores.tags[tag], scores.fitted[tag]
-        if not is_live(counts, tag):
-            errors[tag] = result["applies"]
-            right &= not result["applies"]
-            continue
-        errors[tag] = result["applies"] - sigmoid(result["odds"][summary["shared_mix"]])
+        result = scores.tags[tag]
+        expected = sigmoid(result["odds"][summary["shared_mix"]]) * is_live(counts, tag)
+        errors[tag] = result["applies"] - expected
         right &= result["chosen"] == result["applies"]
-        if result["chosen"] or result["applies"]:
+    # Neither a run of one tag nor a stream of corrections is a fair sample to fit to.
+    is_correction, _ = weigh_correction(summary, summary["confidence"], right)
+    if note_tags(counts, scores):
+        for tag in range(tag_places(counts)):
+            errors[tag] *= RUN_ERROR_SHARE
+        return right
+    if is_correction:
+        return right
+    for tag in range(tag_places(counts)):
+        result, fitted = scores.tags[tag], scores.fitted[tag]
+        if is_live(counts, tag) and (result["chosen"] or result["applies"]):
             hit = result["chosen"] and result["applies"]
             fitted["hits"] = CUT_MEMORY * fitted["hits"] + hit
             fitted["cases"] = CUT_MEMORY * fitted["cases"] + 1 + hit

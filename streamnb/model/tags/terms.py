@@ -44,6 +44,8 @@ from streamnb.model.tags.scores import (
 # A feature's count and a tag's are padded with these, so that one sighting is not taken for a rule.
 FEATURE_PADDING = 1.0
 TAG_PADDING = 2.0
+# A smaller lift is passed over. Most cells are those of common features, and have one.
+LEAST_LIFT = 0.05
 # The leading tag's sum is padded with this, so that it does not lead for a trace of evidence.
 LEAD_PADDING = 0.1
 # A tenant's own terms have half their full effect after this many labels.
@@ -70,10 +72,13 @@ def _sum_cells(counts: Counts, message: Message, scores: Scores, side: int) -> t
         sums = scores.sums[class_of(side, tag, TAGGED)]
         sums["prior"] = min(sums["messages"], messages) / (messages + 1)
         sums["per_rest"] = 1 / (1 - sums["prior"])
+        sums["least_share"] = sums["prior"] + LEAST_LIFT * (1 - sums["prior"])
         sums["per_message"] = scale / (sums["messages"] + TAG_PADDING)
         sums["best"] = sums["second"] = sums["best_cover"] = sums["cover"] = sums["squares"] = 0.0
-        scores.sums[class_of(side, tag, MISSED)]["linear"] = 0.0
-        scores.sums[class_of(side, tag, FALSE_ALARM)]["linear"] = 0.0
+        for role in (MISSED, FALSE_ALARM):
+            sums = scores.sums[class_of(side, tag, role)]
+            sums["linear"], sums["least_share"] = 0.0, math.inf
+    scores.sums[side]["least_share"] = math.inf
     per_log, norm, recognised = 1 / quick_log(messages + 2), 1e-9, False
     for i in range(message.tally[0]["size"]):
         feature = message.found[i]
@@ -89,18 +94,18 @@ def _sum_cells(counts: Counts, message: Message, scores: Scores, side: int) -> t
         recognised |= feature["kind"] != CUE
         per_seen = scale / (seen + FEATURE_PADDING)
         weight *= scale if side == SHARED else per_seen
-        # Every cell gets every sum, of which some are never read. A branch would cost more.
         for cell in cells_of(counts, feature["row"]):
             count = counts.cells[cell]["count"]
             sums = scores.sums[np.uint64(counts.cells[cell]["label"])]
-            lift = min(1.0, max(0.0, count * per_seen - sums["prior"]) * sums["per_rest"])
-            cover = lift * count * sums["per_message"]
-            sums["second"] = max(sums["second"], min(sums["best"], lift))
-            sums["best"] = max(sums["best"], lift)
-            sums["best_cover"] = max(sums["best_cover"], cover)
-            sums["cover"] += gain * cover
-            sums["squares"] += gain * lift * lift
             sums["linear"] += weight * count
+            if count * per_seen > sums["least_share"]:
+                lift = min(1.0, (count * per_seen - sums["prior"]) * sums["per_rest"])
+                cover = lift * count * sums["per_message"]
+                sums["second"] = max(sums["second"], min(sums["best"], lift))
+                sums["best"] = max(sums["best"], lift)
+                sums["best_cover"] = max(sums["best_cover"], cover)
+                sums["cover"] += gain * cover
+                sums["squares"] += gain * lift * lift
     return math.sqrt(norm) if side == SHARED else norm, recognised
 
 
