@@ -8,8 +8,9 @@ from streamnb.migrations.pickles import register_old_modules
 if TYPE_CHECKING:
     from streamnb.admin.backups.loading import load
     from streamnb.model.classifiers import AdaptiveNB, TextbookNB
+    from streamnb.model.tags_classifier import TagsNB
 
-__all__ = ["AdaptiveNB", "StreamnbError", "TextbookNB", "load"]
+__all__ = ["AdaptiveNB", "StreamnbError", "TagsNB", "TextbookNB", "load"]
 
 register_old_modules()
 
@@ -22,6 +23,10 @@ def __getattr__(name: str) -> Any:
         from streamnb.admin.backups.loading import load
 
         return load
+    if name == "TagsNB":
+        from streamnb.model.tags_classifier import TagsNB
+
+        return TagsNB
     from streamnb.model import classifiers
 
     return getattr(classifiers, name)

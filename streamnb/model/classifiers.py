@@ -1,4 +1,4 @@
-"""Both models as river classifiers, for use without the service."""
+"""The models as river classifiers, for use without the service."""
 
 import os
 from collections.abc import Hashable, Mapping
@@ -17,8 +17,9 @@ from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
 _DEFAULTS = ModelSettings()
 
 
-class _Classifier(base.MiniBatchClassifier):
-    _kind: Literal["adaptive", "textbook"]
+class Adapter:
+    """Between a caller's examples and labels, and a model's features and names."""
+
     # The service reads no dict as a bag of words, so nor does a model that comes from it. A pickle
     # that lacks one of the attributes below gets the value here.
     _origin: Literal["python", "service"] = "service"
@@ -26,6 +27,45 @@ class _Classifier(base.MiniBatchClassifier):
     _encoder: Encoder | None = None
     # The text that was encoded last, and its vector: learning usually follows predicting.
     _encoded: tuple[str | None, bytes | None] = None, None
+    # A model's classes are strings; a user's may be anything hashable.
+    _names: dict[Hashable, str]
+    _classes: dict[str, Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds counts, and not the text that happened to be encoded last."""
+        return {name: value for name, value in vars(self).items() if name != "_encoded"}
+
+    def _use_encoder(self, encoder: str | os.PathLike[str] | Encoder | None) -> None:
+        self.encoder = encoder
+        if encoder is not None:
+            self._encoder = encoder if isinstance(encoder, Encoder) else Encoder.open(encoder)
+
+    def _new_name(self, y: Hashable) -> str:
+        name = str(y)
+        while name in self._classes:  # such as 7 and "7"
+            name += "'"
+        return name
+
+    def _features(self, x: Example) -> Features:
+        if isinstance(x, str):
+            if self._encoder is None:
+                return extract(x)
+            parts = Parts(x)
+        elif not isinstance(x, Mapping):
+            raise TypeError(
+                f"x is of type {type(x).__name__}: give a text, or a dict of attributes"
+            )
+        else:
+            parts = split(x, bags=self._origin == "python")
+        if self._encoder is None or parts.vector is not None:
+            return extract(*parts)
+        if parts.text != self._encoded[0]:
+            self._encoded = parts.text, self._encoder.encode([parts.text])[0]
+        return extract(parts.text, parts.attributes, self._encoded[1])
+
+
+class _Classifier(Adapter, base.MiniBatchClassifier):
+    _kind: Literal["adaptive", "textbook"]
 
     def __init__(
         self, alpha: float, max_features: int, max_classes: int, half_life: int | None
@@ -46,13 +86,8 @@ class _Classifier(base.MiniBatchClassifier):
         self.max_classes = model.settings.max_classes
         self.half_life = model.settings.half_life
         self._model = model
-        # The model's classes are strings; a user's may be anything hashable.
-        self._names: dict[Hashable, str] = {name: name for name in model.examples}
-        self._classes: dict[str, Any] = {name: name for name in model.examples}
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds counts, and not the text that happened to be encoded last."""
-        return {name: value for name, value in vars(self).items() if name != "_encoded"}
+        self._names = {name: name for name in model.examples}
+        self._classes = {name: name for name in model.examples}
 
     @property
     def _multiclass(self) -> bool:
@@ -64,9 +99,7 @@ class _Classifier(base.MiniBatchClassifier):
         name = self._names.get(y)
         if name is not None:
             return self._model.learn(features, name)
-        name = str(y)
-        while name in self._classes:  # such as 7 and "7"
-            name += "'"
+        name = self._new_name(y)
         receipt = self._model.learn(features, name)
         self._names[y], self._classes[name] = name, y
         return receipt
@@ -111,23 +144,6 @@ class _Classifier(base.MiniBatchClassifier):
     def predict_many(self, X: Any) -> Any:
         """A series of the likeliest classes, or for a list a list of them."""
         return frames.series_like(X, [self.predict_one(x) for x in frames.rows_of(X)])
-
-    def _features(self, x: Example) -> Features:
-        if isinstance(x, str):
-            if self._encoder is None:
-                return extract(x)
-            parts = Parts(x)
-        elif not isinstance(x, Mapping):
-            raise TypeError(
-                f"x is of type {type(x).__name__}: give a text, or a dict of attributes"
-            )
-        else:
-            parts = split(x, bags=self._origin == "python")
-        if self._encoder is None or parts.vector is not None:
-            return extract(*parts)
-        if parts.text != self._encoded[0]:
-            self._encoded = parts.text, self._encoder.encode([parts.text])[0]
-        return extract(parts.text, parts.attributes, self._encoded[1])
 
 
 class TextbookNB(_Classifier):
@@ -187,9 +203,7 @@ class AdaptiveNB(_Classifier):
         encoder: str | os.PathLike[str] | Encoder | None = None,
     ) -> None:
         super().__init__(alpha, max_features, max_classes, half_life)
-        self.encoder = encoder
-        if encoder is not None:
-            self._encoder = encoder if isinstance(encoder, Encoder) else Encoder.open(encoder)
+        self._use_encoder(encoder)
 
 
 def wrap(model: NaiveBayes, encoder: Encoder | None = None) -> AdaptiveNB | TextbookNB:

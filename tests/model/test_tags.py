@@ -206,3 +206,30 @@ def test_a_restored_model_carries_on_exactly_whatever_was_predicted(settings):
             meta, arrays = copy.snapshot()
             copy = TagModel.restore(model.settings, json.loads(json.dumps(meta)), arrays)
     assert_same_state(model, copy)
+
+
+def noisy(rows):
+    chance = random.Random(0)
+    return [(features, tuple(t for t in tags if chance.random() < 0.8)) for features, tags in rows]
+
+
+def test_a_run_of_one_tag_does_not_give_it_to_every_message():
+    wave = [
+        (extract(features.data.decode() + " fee"), ("fee",))
+        for features, _ in stream(300, 2, tags=("", " "))
+    ]
+    assert share_right(trained([*stream(500), *wave]), stream(200, 1)) > 0.9
+
+
+def test_labels_for_mistakes_alone_do_not_take_its_confidence():
+    model, test = trained(noisy(stream(1000))), list(stream(200, 1))
+    before = np.mean([model.predict(features, 0).confidence for features, _ in test])
+    mistakes = [r for r in noisy(stream(600, 2)) if set(model.predict(r[0], 0).labels) != set(r[1])]
+    for row in mistakes:
+        model.learn(*row)
+    assert np.mean([model.predict(features, 0).confidence for features, _ in test]) > before - 0.2
+
+
+def test_a_tag_that_always_applies_does_not_stop_the_fitting():
+    model = trained((features, (*tags, "all")) for features, tags in stream(3000))
+    assert model.snapshot()[1]["tag_run"].max() < 7.5

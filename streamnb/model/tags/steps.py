@@ -34,7 +34,7 @@ FIRST_CUT, FIRST_CASES = 0.3, 6.0
 LOWEST_CUT = 0.2
 # The share of a tag's hits and cases that is kept at each of its cases.
 CUT_MEMORY = 0.995
-# In a run the mistakes are one-sided, with no other tag's labels to answer them, so they count less.
+# Mistakes count for less in a run, where no other tag's labels come to balance them.
 RUN_ERROR_SHARE = 0.15
 
 
