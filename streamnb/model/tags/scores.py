@@ -23,10 +23,11 @@ MIXES = 4
 
 # The terms that either side's counts give. terms.py explains them.
 CONSTANT, BEST, SECOND, BEST_COVER, SQUARES, SQUARES_SHARE, COVER_SHARE, MISTAKES = range(8)
-# The shared side goes on with these, and with four terms of meaning.
-PRIOR, RARITY, LENGTH, MEANING = range(8, 12)
+PRIOR, RARITY, LENGTH = range(8, 11)
+# The shared side goes on with four terms of meaning.
+MEANING = 11
 # A tenant's side goes on with these, and then has all of its terms a second time.
-SHARED_ODDS, MISS_RATE, FALSE_ALARM_RATE, DOUBTED_ODDS, OWN_TERMS = range(8, 13)
+SHARED_ODDS, MISS_RATE, FALSE_ALARM_RATE, DOUBTED_ODDS, OWN_TERMS = range(11, 16)
 TERMS_OF_MIX = (MEANING, MEANING + 4, 2 * OWN_TERMS, 2)
 TERMS = max(TERMS_OF_MIX)
 

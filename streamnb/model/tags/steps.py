@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from streamnb.model.compiler import helper, inlined, kernel
 from streamnb.model.counts.table import Counts, look_up
 from streamnb.model.counts.updating import add, has_room
-from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message, mix
+from streamnb.model.features.message import ATTRIBUTE, CUE, TEXT_KINDS, Message, mix
 from streamnb.model.features.tokens import tokenise
 from streamnb.model.scoring.corrections import weigh_correction
 from streamnb.model.tags.mixing import fit_confidence, fit_mix, set_odds, sigmoid
@@ -36,6 +36,9 @@ LOWEST_CUT = 0.2
 CUT_MEMORY = 0.995
 # Mistakes count for less in a run, where no other tag's labels come to balance them.
 RUN_ERROR_SHARE = 0.15
+# A message with more features than this has its cues counted on the shared side alone. They are
+# most of its features, and counted for each tenant they would crowd out the rest.
+SHORT_MESSAGE = 128
 
 
 @kernel
@@ -65,11 +68,13 @@ def add_meaning(counts: Counts, scores: Scores, cosines: NDArray[np.float64]) ->
 @kernel
 def add_tenant(counts: Counts, message: Message, own: Message, scores: Scores, salt: int) -> None:
     """Fill `own` with the features under a tenant's keys, and adjust the scores by their counts."""
-    size = min(message.tally[0]["size"], len(own.found) - 1)
-    for i in range(size):
-        own.found[i] = message.found[i]
-        own.found[i]["key"] = mix(message.found[i]["key"], salt)
-        own.found[i]["end"] = own.found[i]["start"]  # no name is stored for it
+    size = 0
+    for i in range(min(message.tally[0]["size"], len(own.found) - 1)):
+        if message.found[i]["kind"] != CUE or message.tally[0]["size"] <= SHORT_MESSAGE:
+            own.found[size] = message.found[i]
+            own.found[size]["key"] = mix(message.found[i]["key"], salt)
+            own.found[size]["end"] = own.found[size]["start"]  # no name is stored for it
+            size += 1
     tenant = own.found[size]
     tenant["key"], tenant["kind"], tenant["times"] = mix(salt, 0), ATTRIBUTE, 1
     tenant["start"] = tenant["end"] = 0

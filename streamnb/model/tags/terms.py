@@ -113,6 +113,7 @@ def _sum_cells(counts: Counts, message: Message, scores: Scores, side: int) -> t
 def _set_side(counts: Counts, message: Message, scores: Scores, side: int) -> bool:
     """Set the terms that both sides have. Returns whether any word or value is known."""
     norm, recognised = _sum_cells(counts, message, scores, side)
+    length = LENGTH_UNIT * quick_log(scores.summary[0]["size"] / USUAL_SIZE)
     most_squares = most_cover = 0.0
     for tag in range(tag_places(counts)):
         sums = scores.sums[class_of(side, tag, TAGGED)]
@@ -129,6 +130,10 @@ def _set_side(counts: Counts, message: Message, scores: Scores, side: int) -> bo
         terms[side, SQUARES_SHARE] = sums["squares"] / (most_squares + LEAD_PADDING)
         terms[side, COVER_SHARE] = sums["cover"] / (most_cover + LEAD_PADDING)
         terms[side, MISTAKES] = MISTAKES_UNIT * (missed - false_alarms) / norm
+        tagged = sums["messages"]
+        others = max(0.0, scores.sums[side]["messages"] - tagged)
+        terms[side, PRIOR] = ODDS_UNIT * quick_log((tagged + 0.5) / (others + 0.5))
+        terms[side, RARITY], terms[side, LENGTH] = 1 / math.sqrt(tagged + 1), length
     return recognised
 
 
@@ -139,14 +144,10 @@ def set_shared_terms(counts: Counts, message: Message, scores: Scores) -> bool:
     for i in range(message.tally[0]["size"]):
         size += message.found[i]["weight"]
     scores.summary[0]["size"] = size
-    messages = scores.sums[SHARED]["messages"] = counts.classes[SHARED]["prior"] * scale
-    length = LENGTH_UNIT * quick_log(size / USUAL_SIZE)
+    scores.sums[SHARED]["messages"] = counts.classes[SHARED]["prior"] * scale
     for tag in range(tag_places(counts)):
-        of_class, terms = class_of(SHARED, tag, TAGGED), scores.tags[tag]["terms"]
-        tagged = scores.sums[of_class]["messages"] = counts.classes[of_class]["prior"] * scale
-        others = max(0.0, messages - tagged)
-        terms[SHARED, PRIOR] = ODDS_UNIT * quick_log((tagged + 0.5) / (others + 0.5))
-        terms[SHARED, RARITY], terms[SHARED, LENGTH] = 1 / math.sqrt(tagged + 1), length
+        of_class = class_of(SHARED, tag, TAGGED)
+        scores.sums[of_class]["messages"] = counts.classes[of_class]["prior"] * scale
     return _set_side(counts, message, scores, SHARED)
 
 
