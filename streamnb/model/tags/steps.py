@@ -38,7 +38,7 @@ CUT_MEMORY = 0.995
 RUN_ERROR_SHARE = 0.15
 # A message with more features than this has its cues counted on the shared side alone. They are
 # most of its features, and counted for each tenant they would crowd out the rest.
-SHORT_MESSAGE = 128
+SHORT_MESSAGE = 64
 
 
 @kernel
