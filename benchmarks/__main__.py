@@ -17,7 +17,7 @@ from streamnb.errors import StreamnbError
 MODEL = (
     *("quality", "order", "training", "features", "meaning", "precision", "review"),
     *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits", "suspects"),
-    "tags",
+    *("tags", "tenants"),
 )
 # Name, and module of benchmarks.service.
 SERVICE = {

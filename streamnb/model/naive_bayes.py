@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -20,12 +19,13 @@ from streamnb.model.features import Features, extract
 from streamnb.model.scoring import steps
 from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
+from streamnb.model.tenants import MAX_TENANTS, TenantScorer, split_receipt
 
 SNAPSHOT_FORMAT = 3
-MAX_TENANTS = 100_000
 
 # All that `unlearn` needs besides the message. This is a stored format: the message's weight, the
 # log of all the fading before it, and then the weight of its vector if that was counted.
+# For a tenant's message, TenantScorer adds a part of its own.
 Receipt = bytes
 _RECEIPT, _VECTOR_RECEIPT = struct.Struct("<dd"), struct.Struct("<d")
 UNIT_RECEIPT = _RECEIPT.pack(1.0, 0.0)
@@ -60,7 +60,6 @@ class NaiveBayes:
         self._log_fade = 0.0
         self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
         self._scorer = Scorer(self._counts)
-        self._tenants: Counter[str] = Counter()  # the examples of each
 
     def predict(self, features: Features, top: int) -> Answer:
         """The answer, with the probabilities of the `top` likeliest classes."""
@@ -77,6 +76,7 @@ class NaiveBayes:
         return Answer(likeliest, label, confidence, classes, unseen, recognised, unfamiliar)
 
     def learn(self, features: Features, label: str) -> Receipt:
+        tenants = None if features.tenant is None else self._admit(features.tenant)
         scorer = self._scorer
         if features != scorer.scored:
             scorer.score(self._counts, features, 1)
@@ -89,13 +89,13 @@ class NaiveBayes:
         while weight == NO_ROOM:
             evicted = self._make_room(features)
             weight, vector_weight, share = scorer.learn(self._counts, features.data, place, evicted)
-        if features.tenant is not None:
-            self._tenants[features.tenant] += 1
         scorer.scored, vector = None, features.vector
         # A label of which only a share counts is taken back like one that has faded to that share.
         receipt = _RECEIPT.pack(weight, self._log_fade - math.log(share))
         if vector and self._adaptive and scorer.meaning.learn(vector, place, vector_weight * share):
             receipt += _VECTOR_RECEIPT.pack(vector_weight)
+        if tenants:
+            receipt += tenants.receipt
         if self._decay:
             self._scale(self._decay)
         return receipt
@@ -105,6 +105,9 @@ class NaiveBayes:
         place = self._places.get(label)
         if place is None:
             raise StreamnbError(f"nothing is learnt as {label!r}: take back only what was learnt")
+        receipt, of_tenant = split_receipt(receipt)
+        if of_tenant and features.tenant not in self._scorer.tenants:
+            raise StreamnbError("the message was learnt with a tenant: pass the same one")
         weight, log_fade = _RECEIPT.unpack_from(receipt)
         left = math.exp(self._log_fade - log_fade)
         if len(receipt) > _RECEIPT.size:
@@ -113,10 +116,10 @@ class NaiveBayes:
             (vector_weight,) = _VECTOR_RECEIPT.unpack_from(receipt, _RECEIPT.size)
             self._scorer.meaning.unlearn(features.vector, place, vector_weight * left)
         self._scorer.score(self._counts, features, 1)
+        if of_tenant:
+            self._tenant_scorer().unlearn_own(self._counts, place, of_tenant, left)
         self._scorer.scored = None
         steps.unlearn(self._counts, self._scorer.message, place, weight, left)
-        if features.tenant is not None:
-            self._tenants -= Counter([features.tenant])
         if not self._counts.classes[place]["examples"]:
             self._drop_class(label)
 
@@ -169,11 +172,11 @@ class NaiveBayes:
 
     def accepts_tenant(self, tenant: str) -> bool:
         """False for a new tenant past MAX_TENANTS. A tenant goes with its last example."""
-        return tenant in self._tenants or len(self._tenants) < MAX_TENANTS
+        return tenant in self._scorer.tenants or self.tenant_count < MAX_TENANTS
 
     @property
     def tenant_count(self) -> int:
-        return len(self._tenants)
+        return len(self._scorer.tenants)
 
     @property
     def examples(self) -> dict[str, int]:
@@ -202,8 +205,8 @@ class NaiveBayes:
             "log_fade": self._log_fade,
             "evictions": self.evictions,
         }
-        if self._tenants:
-            meta["tenants"] = dict(self._tenants)
+        if isinstance(self._scorer, TenantScorer):
+            meta["tenants"] = list(self._scorer.tenants)
         return meta, columns.to_columns(self._counts) | self._scorer.snapshot(len(self._labels))
 
     @classmethod
@@ -218,12 +221,24 @@ class NaiveBayes:
         model._labels = list(meta["labels"])
         model._places = {label: i for i, label in enumerate(model._labels) if label is not None}
         model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
-        model._tenants.update(meta.get("tenants", {}))
+        if "tenants" in meta:
+            model._scorer = TenantScorer(model._counts, meta["tenants"])
         model._scorer.restore(len(model._labels), arrays)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unpickle, (self.settings, *self.snapshot())
+
+    def _admit(self, tenant: str) -> TenantScorer:
+        if not self.accepts_tenant(tenant):
+            raise StreamnbError(f"{tenant!r} is past {MAX_TENANTS:,} tenants: use a second model")
+        return self._tenant_scorer()
+
+    def _tenant_scorer(self) -> TenantScorer:
+        """It takes over at the first tenant's label, so a model with none pays nothing for it."""
+        if not isinstance(self._scorer, TenantScorer):
+            self._scorer = TenantScorer.following(self._scorer, self._counts)
+        return self._scorer
 
     def _make_room(self, features: Features) -> bool:
         """Grow the tables, or evict if they are at their limit. Returns whether it evicted."""
@@ -273,7 +288,7 @@ def unpickle(
     return NaiveBayes.restore(settings, meta, arrays)
 
 
-def warm_up(*, vectors: bool = False) -> None:
+def warm_up(*, vectors: bool = False, tenants: bool = False) -> None:
     """Compile now what is otherwise compiled on first use, which would stall a service."""
     model = NaiveBayes(ModelSettings(max_features=2, max_classes=2))
     model.learn(extract("é", {"é": "1"}), "a")
@@ -283,6 +298,11 @@ def warm_up(*, vectors: bool = False) -> None:
         model.learn(extract("a", None, b"\x01\x02"), "a")
         model.learn(extract("b", None, b"\x02\x01"), "b")
         model.predict(extract("b", None, b"\x02\x02"), 1)
+    if tenants:
+        theirs = extract("b", tenant="t")
+        own_receipt = model.learn(theirs, "a")
+        model.explain(theirs, 1)
+        model.unlearn(theirs, "a", own_receipt)
     model.unlearn(extract("b"), "b", receipt)
     NaiveBayes.restore(model.settings, *model.snapshot())
     ErrorDrift()

@@ -19,7 +19,7 @@ from streamnb.model.counts.table import (
     Counts,
     reindex,
 )
-from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS
+from streamnb.model.features.message import KINDS, TEXT_KINDS
 
 Columns = dict[str, NDArray[Any]]
 
@@ -103,7 +103,7 @@ def fill_from_columns(counts: Counts, columns: Mapping[str, NDArray[Any]]) -> No
     head["rows"], head["classes"] = len(kinds), len(columns["class_examples"])
     head["lessons"], head["cells"] = columns["lessons_and_room"]
     head["scale"] = columns["scale"][0]
-    head["known"] = np.bincount(kinds[columns["row_size"] > 0], minlength=ATTRIBUTE + 1)
+    head["known"] = np.bincount(kinds[columns["row_size"] > 0], minlength=KINDS)
     rows, notes = counts.rows[: len(kinds)], counts.notes[: len(kinds)]
     for field in _ROW_FIELDS:
         rows[field] = columns[f"row_{field}"]
@@ -131,7 +131,7 @@ def _check(counts: Counts, columns: Mapping[str, NDArray[Any]]) -> None:
         and rooms.sum() <= columns["lessons_and_room"][1] <= len(counts.cells)
         and sizes.sum() == len(labels) == len(columns["cell_count"])
         and np.all((labels >= 0) & (labels < classes))
-        and np.all(columns["row_kind"] <= ATTRIBUTE)
+        and np.all(columns["row_kind"] < KINDS)
         and name_lengths(columns).sum() == len(columns["names"])
     ):
         raise ValueError("the snapshot is damaged, or was taken under other model settings")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from streamnb.model.compiler import kernel
 from streamnb.model.counts.table import CELL, Counts, feature_count, find, reindex
-from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, VALUE
+from streamnb.model.features.message import ATTRIBUTE, KINDS, TEXT_KINDS, VALUE
 
 # Eviction frees a quarter of the room at once, so its cost for each new feature is constant.
 KEPT_SHARE = 0.75
@@ -32,7 +32,7 @@ def _sum_rows(counts: Counts, sums: NDArray[np.float64]) -> None:
 def _pack(counts: Counts, keep: NDArray[np.bool_], packed: NDArray[Any]) -> None:
     head = counts.head[0]
     head["rows"] = head["cells"] = 0
-    for kind in range(ATTRIBUTE + 1):
+    for kind in range(KINDS):
         head["known"][kind] = 0
     for label in range(head["classes"]):
         counts.classes[label]["total"] = counts.classes[label]["cells"] = 0

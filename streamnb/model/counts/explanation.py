@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.counts.columns import name_lengths, to_columns
-from streamnb.model.counts.table import NAME_BYTES, Counts, vocabulary
+from streamnb.model.counts.table import NAME_BYTES, PRIVATE, Counts, vocabulary
 from streamnb.model.features.message import (
     ATTRIBUTE,
     BAND_MARK,
@@ -83,6 +83,7 @@ def telling_words(counts: Counts, alpha: float, count: int) -> list[Weighted]:
     within[values], overall[values] = amounts[attributes], row_totals[rows[attributes]]
     choices[values] = np.maximum(1, counts.notes["link"][rows[attributes]])
     shown[values] = True
+    shown &= counts.notes["name"][rows, 0] != PRIVATE
 
     # Rounding can leave a total under its part, once far heavier counts are taken back.
     within = np.maximum(within, amounts)

@@ -19,6 +19,7 @@ from streamnb.model.compiler import helper, inlined, prefetch
 from streamnb.model.features.message import (
     ATTRIBUTE,
     CUE,
+    KINDS,
     RUN,
     WORD,
     Message,
@@ -29,6 +30,8 @@ from streamnb.model.features.message import (
 FIRST_CAPACITY = 1024
 CELLS_PER_FEATURE = 4
 NAME_BYTES = 30
+# A name that starts with this byte, which is not UTF-8, is not to be shown.
+PRIVATE = 0xFF
 
 HEAD = np.dtype(
     [
@@ -38,7 +41,7 @@ HEAD = np.dtype(
         ("lessons", "i8"),
         ("mask", "i8"),
         ("scatter", "u8"),
-        ("known", "i8", ATTRIBUTE + 1),  # features with a count, by kind
+        ("known", "i8", KINDS),  # features with a count, by kind
         ("scale", "f8"),
         ("alpha", "f8"),
         ("adaptive", "i8"),
@@ -103,7 +106,8 @@ def grown(counts: Counts, capacity: int) -> Counts:
 
 
 def feature_count(counts: Counts) -> int:
-    return int(counts.head[0]["known"][:ATTRIBUTE].sum())
+    known = counts.head[0]["known"]
+    return int(known.sum() - known[ATTRIBUTE])
 
 
 @inlined

@@ -14,11 +14,10 @@ RESIDUE = 1e-6
 NO_ROOM = -1.0
 
 
-@helper
-def has_room(counts: Counts, message: Message) -> bool:
-    """Whether the message's features fit, whatever its class."""
-    head = counts.head[0]
-    rows, cells = head["rows"], head["cells"]
+@inlined
+def room_needed(counts: Counts, message: Message) -> tuple[int, int]:
+    """The rows and cells that the message's features may take, whatever its class."""
+    rows = cells = 0
     for i in range(message.tally[0]["size"]):
         row = message.found[i]["row"]
         if row < 0:
@@ -26,7 +25,16 @@ def has_room(counts: Counts, message: Message) -> bool:
             cells += 1
         elif counts.rows[row]["size"] == counts.rows[row]["room"]:
             cells += 2 * counts.rows[row]["room"]
-    return bool(rows <= len(counts.rows) and cells <= len(counts.cells))
+    return rows, cells
+
+
+@helper
+def has_room(counts: Counts, message: Message, more_rows: int = 0, more_cells: int = 0) -> bool:
+    rows, cells = room_needed(counts, message)
+    return bool(
+        counts.head[0]["rows"] + rows + more_rows <= len(counts.rows)
+        and counts.head[0]["cells"] + cells + more_cells <= len(counts.cells)
+    )
 
 
 @inlined
@@ -74,22 +82,27 @@ def _count_known(counts: Counts, row: int, change: int) -> None:
 
 
 @inlined
+def write_name(note: Any, feature: Any, data: bytes) -> None:
+    length = 0 if feature["kind"] == CUE else feature["end"] - feature["start"]
+    note["length"] = min(length, NAME_BYTES + 1)
+    for at in range(min(length, NAME_BYTES)):
+        note["name"][at] = data[feature["start"] + at]
+
+
+@inlined
 def _introduce(counts: Counts, message: Message, i: int, attribute: int, data: bytes) -> None:
     feature = message.found[i]
     note = counts.notes[feature["row"]]
     note["kind"] = feature["kind"]
     note["link"] = message.found[attribute]["key"] if feature["kind"] == VALUE else np.uint64(0)
-    length = 0 if feature["kind"] == CUE else feature["end"] - feature["start"]
-    note["length"] = min(length, NAME_BYTES + 1)
-    for at in range(min(length, NAME_BYTES)):
-        note["name"][at] = data[feature["start"] + at]
+    write_name(note, feature, data)
     _count_known(counts, feature["row"], 1)
 
 
 @inlined
 def _repeats(counts: Counts, feature: Any) -> int:
     """How often a feature counts. An attribute counts once for each value in its list."""
-    if counts.head[0]["adaptive"] and feature["kind"] != ATTRIBUTE:
+    if counts.head[0]["adaptive"] and feature["kind"] < ATTRIBUTE:
         return 1
     return int(feature["times"])
 
@@ -100,15 +113,23 @@ def add(
 ) -> None:
     """Count `share` of a message that was looked up. Features with no room are left out."""
     head, of_class = counts.head[0], counts.classes[label]
-    size = message.tally[0]["size"]
-    if 2 * (head["rows"] + size) > head["mask"] and head["mask"] + 1 < len(counts.places):
-        reindex(counts, size)
     head["lessons"] += 1
     of_class["examples"] += 1
     of_class["prior"] += share / head["scale"]
     weight *= share / head["scale"]
+    add_features(counts, message, data, label, weight, range(message.tally[0]["size"]))
+
+
+@helper
+def add_features(
+    counts: Counts, message: Message, data: bytes, label: int, weight: float, which: range
+) -> None:
+    """Count some of a message's features. `weight` is as stored: divided by the scale."""
+    head, of_class, size = counts.head[0], counts.classes[label], len(which)
+    if 2 * (head["rows"] + size) > head["mask"] and head["mask"] + 1 < len(counts.places):
+        reindex(counts, size)
     attribute = 0
-    for i in range(size):
+    for i in which:
         feature = message.found[i]
         if feature["kind"] == ATTRIBUTE:
             attribute = i
@@ -138,12 +159,21 @@ def subtract(counts: Counts, message: Message, label: int, weight: float, left: 
     left /= head["scale"]
     of_class["examples"] -= 1
     of_class["prior"] = max(0.0, of_class["prior"] - left)
-    for i in range(message.tally[0]["size"]):
+    subtract_features(counts, message, label, weight * left, range(message.tally[0]["size"]))
+
+
+@helper
+def subtract_features(
+    counts: Counts, message: Message, label: int, weight: float, which: range
+) -> None:
+    """Undo `add_features`. No count goes below zero."""
+    of_class = counts.classes[label]
+    for i in which:
         feature = message.found[i]
         cell = cell_of(counts, feature["row"], label) if feature["row"] >= 0 else -1
         if cell < 0:
             continue
-        amount = weight * left * _repeats(counts, feature)
+        amount = weight * _repeats(counts, feature)
         if counts.cells[cell]["count"] > amount * (1 + RESIDUE):
             counts.cells[cell]["count"] -= amount
         else:

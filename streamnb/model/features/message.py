@@ -11,8 +11,9 @@ from streamnb.model.compiler import helper, inlined
 # The kinds of feature, of which the first three come from text. A RUN is several characters of a
 # script without spaces, and a CUE is any other text feature that is not a word. A VALUE is one
 # value of an attribute, and an ATTRIBUTE counts the messages that have any value for it.
-WORD, RUN, CUE, VALUE, ATTRIBUTE = range(5)
-TEXT_KINDS = 3
+# OWN is any feature under the key of one tenant.
+WORD, RUN, CUE, VALUE, ATTRIBUTE, OWN = range(6)
+TEXT_KINDS, KINDS = 3, 6
 
 MAX_PER_MESSAGE = 1 << 17
 

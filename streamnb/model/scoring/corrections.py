@@ -44,6 +44,14 @@ def forget_corrections(scores: Scores) -> None:
     summary["mistaken"], summary["scaled"] = FIRST_MISTAKEN, 1.0
 
 
+@inlined
+def gets_only_corrections(scores: Scores, confidence: float) -> bool:
+    """Whether that is so of answers as sure as this."""
+    summary = scores.summary[0]
+    evidence = summary["corrections"][int(confidence >= SURE)]
+    return bool(evidence > THRESHOLD and summary["excess"] < CHANGE_EXCESS)
+
+
 @helper
 def is_correction(scores: Scores, confidence: float, right: bool) -> bool:
     """Add a label to the evidence; say whether answers as sure as this get only corrections."""
@@ -60,7 +68,7 @@ def is_correction(scores: Scores, confidence: float, right: bool) -> bool:
         excess = confidence - summary["mistaken"] - MISTAKEN_RISE
         summary["excess"] = max(0.0, summary["excess"] + excess - CHANGE_SLACK)
         _scale(scores, 1 - SCALING_RATE * excess)
-    return bool(evidence[kind] > THRESHOLD and summary["excess"] < CHANGE_EXCESS)
+    return gets_only_corrections(scores, confidence)
 
 
 @inlined

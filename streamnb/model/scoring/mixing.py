@@ -45,8 +45,8 @@ def solve(mix: Any, size: int) -> None:
 
 
 @helper
-def fit_mix(counts: Counts, scores: Scores, which: int, truth: int, size: int) -> None:
-    """Take one Newton step on the log-loss of the message just scored, for `size` terms.
+def fit_mix(counts: Counts, scores: Scores, which: int, truth: int, size: int, part: float) -> None:
+    """Take one Newton step on a `part` of the log-loss of the message in hand, for `size` terms.
 
     The curvature is half the Hessian and 0.35 of the gradient's square. The Hessian alone is near
     zero for a confident mistake, and one wrong label could then throw the weights anywhere.
@@ -56,8 +56,8 @@ def fit_mix(counts: Counts, scores: Scores, which: int, truth: int, size: int) -
     for i in range(size):
         mean[i] = 0.0
         for j in range(i + 1):
-            curvature[i, j] *= MEMORY
-        curvature[i, i] += (1 - MEMORY) * DAMPING
+            curvature[i, j] *= 1 - part * (1 - MEMORY)
+        curvature[i, i] += part * (1 - MEMORY) * DAMPING
     for label in range(classes):
         for i in range(size):
             mean[i] += scores.classes[label]["probability"] * scores.classes[label]["terms"][i]
@@ -68,9 +68,9 @@ def fit_mix(counts: Counts, scores: Scores, which: int, truth: int, size: int) -
             for i in range(size):
                 step[i] = terms[i] - mean[i]
                 for j in range(i + 1):
-                    curvature[i, j] += 0.5 * share * step[i] * step[j]
+                    curvature[i, j] += 0.5 * part * share * step[i] * step[j]
     for i in range(size):
         step[i] = scores.classes[truth]["terms"][i] - mean[i]
     solve(mix, size)
     for i in range(size):
-        mix["weights"][i] += step[i]
+        mix["weights"][i] += part * step[i]

@@ -30,6 +30,7 @@ class Scorer:
 
     def __init__(self, counts: Counts) -> None:
         self.meaning = Meaning()
+        self.tenants: dict[str, NDArray[Any]] = {}  # only a TenantScorer has any
         self._meaning_terms = np.zeros((len(counts.classes), TERMS - MEANING))
         self._scores = new_scores(len(counts.classes))
         self._runs = np.zeros(len(counts.classes), RUN_STATE)

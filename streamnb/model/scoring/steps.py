@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper, kernel
+from streamnb.model.compiler import helper, inlined, kernel
 from streamnb.model.counts.table import Counts, is_known, look_up
 from streamnb.model.counts.updating import NO_ROOM, add, has_room, subtract
 from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message
@@ -45,6 +45,19 @@ USUAL_FEATURES = 40
 LENGTH_POWER = 0.4
 # The weight of the vector of a message that was already classified with certainty.
 LEAST_VECTOR_WEIGHT = 0.3
+
+
+@inlined
+def surprise(doubt: float) -> float:
+    return LEAST_SURPRISE + (1 - LEAST_SURPRISE) * math.sqrt(doubt)
+
+
+@inlined
+def brevity(message: Message) -> float:
+    size = 0.0
+    for i in range(message.tally[0]["size"]):
+        size += message.found[i]["weight"]
+    return math.exp(LENGTH_POWER * quick_log(USUAL_FEATURES / (size + 1)))
 
 
 @helper
@@ -123,19 +136,14 @@ def learn(
         if has_meaning:
             if fits:
                 vector_weight -= (1 - LEAST_VECTOR_WEIGHT) * result["probability"]
-                fit_mix(counts, scores, WITH_VECTOR, label, TERMS)
+                fit_mix(counts, scores, WITH_VECTOR, label, TERMS, 1.0)
             # The counts and their own weights are learnt just as they would be with no vector.
             set_probabilities(counts, scores, COUNTS_ALONE)
         if fits:
             terms = COUNT_TERMS if counts.head[0]["known"][ATTRIBUTE] else TEXT_TERMS
-            fit_mix(counts, scores, COUNTS_ALONE, label, terms)
+            fit_mix(counts, scores, COUNTS_ALONE, label, terms, 1.0)
         doubt = 1 - result["probability"] if counts.classes[label]["examples"] else 1.0
-        surprise = LEAST_SURPRISE + (1 - LEAST_SURPRISE) * math.sqrt(doubt)
-        size = 0.0
-        for i in range(message.tally[0]["size"]):
-            size += message.found[i]["weight"]
-        weight = steady_surprise(counts, runs, label, surprise)
-        weight *= math.exp(LENGTH_POWER * quick_log(USUAL_FEATURES / (size + 1)))
+        weight = steady_surprise(counts, runs, label, surprise(doubt)) * brevity(message)
     add(counts, message, data, label, weight, share)
     return weight, vector_weight, share
 
