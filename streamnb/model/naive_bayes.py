@@ -174,6 +174,10 @@ class NaiveBayes:
         """False for a new tenant past MAX_TENANTS. A tenant goes with its last example."""
         return tenant in self._scorer.tenants or self.tenant_count < MAX_TENANTS
 
+    def departs(self, tenant: str) -> bool:
+        """Whether a tenant has a policy of its own, while most labels confirm the shared model."""
+        return isinstance(self._scorer, TenantScorer) and self._scorer.departs(tenant)
+
     @property
     def tenant_count(self) -> int:
         return len(self._scorer.tenants)

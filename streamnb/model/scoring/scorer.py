@@ -17,12 +17,25 @@ from streamnb.model.scoring.familiarity import HIGHEST_CUT, HIGHEST_CUT_WITH_VEC
 from streamnb.model.scoring.meaning import Meaning
 from streamnb.model.scoring.mixing import reset_weights
 from streamnb.model.scoring.runs import RUN_STATE
-from streamnb.model.scoring.scores import COUNTS_ALONE, MEANING, TERMS, WITH_VECTOR, new_scores
+from streamnb.model.scoring.scores import (
+    COUNTS_ALONE,
+    MEANING,
+    TERMS,
+    WITH_VECTOR,
+    Scores,
+    new_scores,
+)
 
 _STORED_MIX = ("weights", "curvature")
 _STORED_SUMMARY = ("weighted", "centred", "corrections", "mistaken", "scaled", "excess")
 # How an explanation names the part that the vector played.
 _MEANING_SHOWN = b"(meaning)"
+
+
+def fitted(scores: Scores) -> dict[str, NDArray[Any]]:
+    """The parts of the scores that are state, by the names that they are stored under."""
+    mix = {f"mix_{name}": scores.mix[name] for name in _STORED_MIX}
+    return mix | {name: scores.summary[name] for name in _STORED_SUMMARY}
 
 
 class Scorer:
@@ -113,11 +126,8 @@ class Scorer:
         self.meaning = Meaning.restore(arrays)
 
     def _stored(self, classes: int) -> dict[str, NDArray[Any]]:
-        return {
-            **{f"mix_{name}": self._scores.mix[name] for name in _STORED_MIX},
-            **{name: self._scores.summary[name] for name in _STORED_SUMMARY},
-            **{f"run_{name}": self._runs[name][:classes] for name in RUN_STATE.names or ()},
-        }
+        runs = {f"run_{name}": self._runs[name][:classes] for name in RUN_STATE.names or ()}
+        return fitted(self._scores) | runs
 
     def _make_room(self, size: int) -> None:
         self._longest = 1 << size.bit_length()

@@ -13,7 +13,7 @@ from streamnb.model.counts.table import Counts
 from streamnb.model.counts.updating import NO_ROOM
 from streamnb.model.features import Features
 from streamnb.model.features.message import Message, new_message
-from streamnb.model.scoring.scorer import Scorer
+from streamnb.model.scoring.scorer import Scorer, fitted
 from streamnb.model.scoring.scores import WITH_VECTOR, Scores
 from streamnb.model.tenants import answering, learning
 from streamnb.model.tenants.state import (
@@ -111,6 +111,10 @@ class TenantScorer(Scorer):
         if not tenant["examples"]:
             del self.tenants[self._name]
 
+    def departs(self, name: str) -> bool:
+        tenant = self.tenants.get(name)
+        return tenant is not None and learning.departs(tenant[0], self._experts.crowd[0])
+
     def margins(self, counts: Counts, features: Features) -> dict[bytes, float]:
         """The shared margins, as far as they bear on the tenant's answer, and those of its votes.
 
@@ -154,10 +158,9 @@ class TenantScorer(Scorer):
         self.tenants = {name: tenants[i : i + 1] for i, name in enumerate(self.tenants)}
 
     def _own_stored(self, tenants: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        mix = self._own_scores.mix[["weights", "curvature"]]
         crowd, relevance = self._experts.crowd, self._experts.relevance
-        tables = {"tenant": tenants, "expert": mix, "crowd": crowd, "relevance": relevance}
-        return {
+        tables = {"tenant": tenants, "crowd": crowd, "relevance": relevance}
+        return {f"experts_{name}": array for name, array in fitted(self._own_scores).items()} | {
             f"{prefix}_{field}": table[field]
             for prefix, table in tables.items()
             for field in table.dtype.names or ()

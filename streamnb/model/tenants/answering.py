@@ -151,7 +151,6 @@ def answer(
     """
     classes, serial = counts.head[0]["classes"], tenant[0]["serial"]
     salt_features(message, own, serial, shared_answer(counts, shared))
-    scores.summary[0] = shared.summary[0]
     look_up(counts, own)
     _set_class_terms(counts, shared, scores, experts, serial, own.found[own_features(own)]["row"])
     _set_votes(counts, message, own, scores, experts)
@@ -170,8 +169,11 @@ def answer(
             total += tenant[0]["trust"][expert] * experts.answers[expert, label]
         scores.classes[label]["probability"] = min(1.0, total)
     rank(counts, scores, top)
+    summary, shared_summary = scores.summary[0], shared.summary[0]
+    summary["kept_back"] = shared_summary["kept_back"]
+    summary["kept_for_each"] = shared_summary["kept_for_each"]
     keep_back(scores, top)
-    return float(scores.classes[scores.best[0]]["seen"] / max(shared.summary[0]["text_size"], TINY))
+    return float(scores.classes[scores.best[0]]["seen"] / max(shared_summary["text_size"], TINY))
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper, kernel
+from streamnb.model.compiler import helper, inlined, kernel
 from streamnb.model.counts.table import PRIVATE, Counts, cells_of, is_known, look_up
 from streamnb.model.counts.updating import (
     NO_ROOM,
@@ -22,7 +22,7 @@ from streamnb.model.counts.updating import (
     write_name,
 )
 from streamnb.model.features.message import CUE, Message
-from streamnb.model.scoring.corrections import gets_only_corrections
+from streamnb.model.scoring.corrections import gets_only_corrections, is_correction
 from streamnb.model.scoring.mixing import fit_mix
 from streamnb.model.scoring.scores import Scores
 from streamnb.model.scoring.steps import brevity, surprise
@@ -60,7 +60,7 @@ CONSENSUS_RATE = 0.02
 # DISSENT_SHARE of it, which is enough for its words to be known.
 USUAL, DISSENT_SHARE = 0.6, 0.01
 # A tenant with this much trust in the shared model needs no counts of what that gets right.
-CONTENT = 0.9
+CONTENT = 0.98
 _SERIAL_BYTES = 8
 
 
@@ -116,6 +116,12 @@ def _update_trust(experts: Experts, trust: Any, truth: int, discount: float) -> 
         crowd[expert] += TRUST_RATE * (found - crowd[expert])
 
 
+@inlined
+def departs(tenant: Any, crowd: Any) -> bool:
+    """Whether a tenant disagrees with the shared model while most labels confirm it."""
+    return bool(tenant["trust"][SHARED_MODEL] < 0.5 < crowd["consensus"])
+
+
 @kernel
 def judge(
     counts: Counts,
@@ -143,10 +149,11 @@ def judge(
     if not counts.classes[truth]["examples"]:
         return brevity(message), answer, False
     weight = surprise(1 - scores.classes[truth]["probability"]) * brevity(message)
-    if answer != truth and gets_only_corrections(shared, shared.classes[answer]["probability"]):
-        _update_trust(experts, trust, truth, CORRECTION_DISCOUNT)
-    else:
-        _update_trust(experts, trust, truth, 1.0)
+    best, sure = scores.best[0], shared.classes[answer]["probability"]
+    corrects_shared = answer != truth and gets_only_corrections(shared, sure)
+    _update_trust(experts, trust, truth, CORRECTION_DISCOUNT if corrects_shared else 1.0)
+    corrects = is_correction(scores, scores.classes[best]["probability"], best == truth)
+    if not (corrects or corrects_shared):
         _fit_experts(counts, scores, experts, trust, truth)
         _fit_relevance(counts, message, own, experts, scores)
     # One tenant's labels in a row count once, or a busy tenant could outvote all the others.
@@ -155,7 +162,7 @@ def judge(
         crowd["consensus"] += CONSENSUS_RATE * ((answer == truth) - crowd["consensus"])
     row = own.found[own_features(own) + 1]["row"]
     usual = count_of(counts, row, truth) > USUAL * (sum_of(counts, row) + MAP_PADDING)
-    dissent = answer != truth and usual and trust[SHARED_MODEL] < 0.5 < crowd["consensus"]
+    dissent = answer != truth and usual and departs(tenant[0], crowd)
     if dissent:
         add(counts, message, data, truth, 1.0, DISSENT_SHARE)
     return weight, answer, dissent

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from streamnb.model.compiler import helper, inlined
 from streamnb.model.counts.table import Counts
 from streamnb.model.features.message import ATTRIBUTE, OWN, Message, mix, salt
+from streamnb.model.scoring.corrections import forget_corrections
 from streamnb.model.scoring.mixing import DAMPING
 from streamnb.model.scoring.scores import TERMS, Scores, new_scores
 
@@ -24,8 +25,8 @@ MAPPING, OWN_COUNTS, SHARED_MODEL = range(3)
 FITTED, EXPERTS = 2, 3
 SHARED, MAPPED, PORTION, VOTE, STRONG_VOTE, RELEVANT_VOTE = range(6)
 OWN_TERMS = 6
-FIRST_WEIGHTS = ((0.0, 1.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.7, 0.0, 1.5, 1.0))
-FIRST_TRUST = (0.1, 0.1, 0.8)
+FIRST_WEIGHTS = ((0.0, 1.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 1.0, 0.5, 1.5, 1.5))
+FIRST_TRUST = (0.15, 0.15, 0.7)
 
 # `trust` is the chance that each expert is the right one for the tenant.
 TENANT = np.dtype([("serial", "i8"), ("examples", "i8"), ("trust", "f8", EXPERTS)])
@@ -62,6 +63,7 @@ def new_experts(max_classes: int) -> tuple[Experts, Scores]:
 def reset_experts(experts: Experts, scores: Scores) -> None:
     scores.mix["weights"][:, :OWN_TERMS] = FIRST_WEIGHTS
     scores.mix["curvature"] = DAMPING * np.eye(TERMS)
+    forget_corrections(scores)
     experts.crowd["trust"], experts.crowd["consensus"] = FIRST_TRUST, 0.0
 
 
