@@ -174,9 +174,11 @@ class NaiveBayes:
         """False for a new tenant past MAX_TENANTS. A tenant goes with its last example."""
         return tenant in self._scorer.tenants or self.tenant_count < MAX_TENANTS
 
-    def departs(self, tenant: str) -> bool:
-        """Whether a tenant has a policy of its own, while most labels confirm the shared model."""
-        return isinstance(self._scorer, TenantScorer) and self._scorer.departs(tenant)
+    def is_dissent(self, features: Features, label: str) -> bool:
+        """Whether the label follows a policy of its tenant's own, and so is no sign of drift."""
+        if not isinstance(self._scorer, TenantScorer) or label not in self._places:
+            return False
+        return self._scorer.is_dissent(self._counts, features, self._places[label])
 
     @property
     def tenant_count(self) -> int:

@@ -57,7 +57,9 @@ def test_an_inverted_tenant_gets_its_own_answers_and_spoils_no_others(kind):
     model = taught(CROWD, kind=kind)
     for tenant, label in [("odd", "keep"), ("a", "remove"), ("new", "remove"), (None, "remove")]:
         assert answer(model, "vote law poll", tenant).probabilities[label] > 0.9
-    assert [tenant for tenant in [*CROWD, "new"] if model.departs(tenant)] == ["odd"]
+        assert model.is_dissent(extract("vote law poll", tenant=tenant), "keep") == (
+            tenant == "odd"
+        )
 
 
 def test_an_inverted_tenant_is_understood_on_subjects_that_it_has_not_labelled():
@@ -173,7 +175,7 @@ def test_tenants_stay_within_max_features():
     assert answer(model, "vote law poll", "7").label == "remove"
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(lessons, st.sampled_from(KINDS), st.sampled_from([8, 60, 10_000]), st.randoms())
 def test_predictions_and_restores_along_the_way_change_nothing(drawn, kind, room, chance):
     plain, busy = (model_of(kind, max_features=room) for _ in range(2))

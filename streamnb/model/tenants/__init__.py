@@ -111,9 +111,11 @@ class TenantScorer(Scorer):
         if not tenant["examples"]:
             del self.tenants[self._name]
 
-    def departs(self, name: str) -> bool:
-        tenant = self.tenants.get(name)
-        return tenant is not None and learning.departs(tenant[0], self._experts.crowd[0])
+    def is_dissent(self, counts: Counts, features: Features, place: int) -> bool:
+        if features.tenant is None or (tenant := self.tenants.get(features.tenant)) is None:
+            return False
+        self.score(counts, features, 1)
+        return learning.is_dissent(counts, self._own, self._scores, self._experts, tenant, place)
 
     def margins(self, counts: Counts, features: Features) -> dict[bytes, float]:
         """The shared margins, as far as they bear on the tenant's answer, and those of its votes.

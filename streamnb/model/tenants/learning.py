@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.compiler import helper, inlined, kernel
+from streamnb.model.compiler import helper, kernel
 from streamnb.model.counts.table import PRIVATE, Counts, cells_of, is_known, look_up
 from streamnb.model.counts.updating import (
     NO_ROOM,
@@ -24,7 +24,7 @@ from streamnb.model.counts.updating import (
 from streamnb.model.features.message import CUE, Message
 from streamnb.model.scoring.corrections import gets_only_corrections, is_correction
 from streamnb.model.scoring.mixing import fit_mix
-from streamnb.model.scoring.scores import Scores
+from streamnb.model.scoring.scores import SURE, Scores
 from streamnb.model.scoring.steps import brevity, surprise
 from streamnb.model.scoring.terms import PURITY_PADDING, TINY
 from streamnb.model.tenants.answering import MAP_PADDING, count_of, sum_of
@@ -116,10 +116,22 @@ def _update_trust(experts: Experts, trust: Any, truth: int, discount: float) -> 
         crowd[expert] += TRUST_RATE * (found - crowd[expert])
 
 
-@inlined
-def departs(tenant: Any, crowd: Any) -> bool:
-    """Whether a tenant disagrees with the shared model while most labels confirm it."""
-    return bool(tenant["trust"][SHARED_MODEL] < 0.5 < crowd["consensus"])
+@kernel
+def is_dissent(
+    counts: Counts,
+    own: Message,
+    shared: Scores,
+    experts: Experts,
+    tenant: NDArray[Any],
+    truth: int,
+) -> bool:
+    """Whether the tenant usually departs so from the shared answer, which most others confirm."""
+    row = own.found[own_features(own) + 1]["row"]
+    return bool(
+        truth != shared_answer(counts, shared)
+        and count_of(counts, row, truth) > USUAL * (sum_of(counts, row) + MAP_PADDING)
+        and tenant[0]["trust"][SHARED_MODEL] < 0.5 < experts.crowd[0]["consensus"]
+    )
 
 
 @kernel
@@ -151,8 +163,11 @@ def judge(
     weight = surprise(1 - scores.classes[truth]["probability"]) * brevity(message)
     best, sure = scores.best[0], shared.classes[answer]["probability"]
     corrects_shared = answer != truth and gets_only_corrections(shared, sure)
-    _update_trust(experts, trust, truth, CORRECTION_DISCOUNT if corrects_shared else 1.0)
     corrects = is_correction(scores, scores.classes[best]["probability"], best == truth)
+    # Corrections always count against the expert that answered. So they take a tenant back to the
+    # shared model only where that was sure of the label.
+    if not corrects or trust[SHARED_MODEL] > 0.5 or experts.answers[SHARED_MODEL, truth] >= SURE:
+        _update_trust(experts, trust, truth, CORRECTION_DISCOUNT if corrects_shared else 1.0)
     if not (corrects or corrects_shared):
         _fit_experts(counts, scores, experts, trust, truth)
         _fit_relevance(counts, message, own, experts, scores)
@@ -160,9 +175,7 @@ def judge(
     if crowd["last_serial"] != tenant[0]["serial"]:
         crowd["last_serial"] = tenant[0]["serial"]
         crowd["consensus"] += CONSENSUS_RATE * ((answer == truth) - crowd["consensus"])
-    row = own.found[own_features(own) + 1]["row"]
-    usual = count_of(counts, row, truth) > USUAL * (sum_of(counts, row) + MAP_PADDING)
-    dissent = answer != truth and usual and departs(tenant[0], crowd)
+    dissent = is_dissent(counts, own, shared, experts, tenant, truth)
     if dissent:
         add(counts, message, data, truth, 1.0, DISSENT_SHARE)
     return weight, answer, dissent
