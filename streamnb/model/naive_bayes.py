@@ -308,6 +308,7 @@ def warm_up(*, vectors: bool = False, tenants: bool = False) -> None:
         theirs = extract("b", tenant="t")
         own_receipt = model.learn(theirs, "a")
         model.explain(theirs, 1)
+        model.is_dissent(theirs, "a")
         model.unlearn(theirs, "a", own_receipt)
     model.unlearn(extract("b"), "b", receipt)
     NaiveBayes.restore(model.settings, *model.snapshot())
