@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from streamnb.model.compiler import helper, inlined, kernel
 from streamnb.model.counts.table import Counts, look_up
 from streamnb.model.counts.updating import add, has_room
-from streamnb.model.features.message import ATTRIBUTE, TEXT_KINDS, Message, mix
+from streamnb.model.features.message import ATTRIBUTE, CUE, TEXT_KINDS, Message, mix
 from streamnb.model.features.tokens import tokenise
+from streamnb.model.scoring.corrections import weigh_correction
 from streamnb.model.tags.mixing import fit_confidence, fit_mix, set_odds, sigmoid
+from streamnb.model.tags.runs import note_tags
 from streamnb.model.tags.scores import (
     COUNTS_ALONE,
     FOR_TENANT,
@@ -28,10 +30,15 @@ from streamnb.model.tags.terms import count_of, set_own_terms, set_shared_terms
 
 # With calibrated probabilities, the cut that gives a tag its best F1 is half of that F1 (Lipton et
 # al., 2014). A tag starts as if it had so many cases at this cut.
-FIRST_CUT, FIRST_CASES = 0.35, 6.0
+FIRST_CUT, FIRST_CASES = 0.3, 6.0
 LOWEST_CUT = 0.2
 # The share of a tag's hits and cases that is kept at each of its cases.
 CUT_MEMORY = 0.995
+# Mistakes count for less in a run, where no other tag's labels come to balance them.
+RUN_ERROR_SHARE = 0.15
+# A message with more features than this has its cues counted on the shared side alone. They are
+# most of its features, and counted for each tenant they would crowd out the rest.
+SHORT_MESSAGE = 64
 
 
 @kernel
@@ -61,11 +68,13 @@ def add_meaning(counts: Counts, scores: Scores, cosines: NDArray[np.float64]) ->
 @kernel
 def add_tenant(counts: Counts, message: Message, own: Message, scores: Scores, salt: int) -> None:
     """Fill `own` with the features under a tenant's keys, and adjust the scores by their counts."""
-    size = min(message.tally[0]["size"], len(own.found) - 1)
-    for i in range(size):
-        own.found[i] = message.found[i]
-        own.found[i]["key"] = mix(message.found[i]["key"], salt)
-        own.found[i]["end"] = own.found[i]["start"]  # no name is stored for it
+    size = 0
+    for i in range(min(message.tally[0]["size"], len(own.found) - 1)):
+        if message.found[i]["kind"] != CUE or message.tally[0]["size"] <= SHORT_MESSAGE:
+            own.found[size] = message.found[i]
+            own.found[size]["key"] = mix(message.found[i]["key"], salt)
+            own.found[size]["end"] = own.found[size]["start"]  # no name is stored for it
+            size += 1
     tenant = own.found[size]
     tenant["key"], tenant["kind"], tenant["times"] = mix(salt, 0), ATTRIBUTE, 1
     tenant["start"] = tenant["end"] = 0
@@ -142,14 +151,21 @@ def fit(counts: Counts, scores: Scores, errors: NDArray[np.float64]) -> bool:
     """
     summary, right = scores.summary[0], True
     for tag in range(tag_places(counts)):
-        result, fitted = scores.tags[tag], scores.fitted[tag]
-        if not is_live(counts, tag):
-            errors[tag] = result["applies"]
-            right &= not result["applies"]
-            continue
-        errors[tag] = result["applies"] - sigmoid(result["odds"][summary["shared_mix"]])
+        result = scores.tags[tag]
+        expected = sigmoid(result["odds"][summary["shared_mix"]]) * is_live(counts, tag)
+        errors[tag] = result["applies"] - expected
         right &= result["chosen"] == result["applies"]
-        if result["chosen"] or result["applies"]:
+    # Neither a run of one tag nor a stream of corrections is a fair sample to fit to.
+    is_correction, _ = weigh_correction(summary, summary["confidence"], right)
+    if note_tags(counts, scores):
+        for tag in range(tag_places(counts)):
+            errors[tag] *= RUN_ERROR_SHARE
+        return right
+    if is_correction:
+        return right
+    for tag in range(tag_places(counts)):
+        result, fitted = scores.tags[tag], scores.fitted[tag]
+        if is_live(counts, tag) and (result["chosen"] or result["applies"]):
             hit = result["chosen"] and result["applies"]
             fitted["hits"] = CUT_MEMORY * fitted["hits"] + hit
             fitted["cases"] = CUT_MEMORY * fitted["cases"] + 1 + hit

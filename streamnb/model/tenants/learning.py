@@ -162,7 +162,7 @@ def judge(
         return brevity(message), answer, False
     weight = surprise(1 - scores.classes[truth]["probability"]) * brevity(message)
     best, sure = scores.best[0], shared.classes[answer]["probability"]
-    corrects_shared = answer != truth and gets_only_corrections(shared, sure)
+    corrects_shared = answer != truth and gets_only_corrections(shared.summary[0], sure)
     corrects = is_correction(scores, scores.classes[best]["probability"], best == truth)
     # Corrections always count against the expert that answered. So they take a tenant back to the
     # shared model only where that was sure of the label.

@@ -63,7 +63,7 @@ def new_experts(max_classes: int) -> tuple[Experts, Scores]:
 def reset_experts(experts: Experts, scores: Scores) -> None:
     scores.mix["weights"][:, :OWN_TERMS] = FIRST_WEIGHTS
     scores.mix["curvature"] = DAMPING * np.eye(TERMS)
-    forget_corrections(scores)
+    forget_corrections(scores.summary[0])
     experts.crowd["trust"], experts.crowd["consensus"] = FIRST_TRUST, 0.0
 
 
