@@ -45,6 +45,13 @@ def forget_corrections(summary: Any) -> None:
     summary["mistaken"], summary["scaled"] = FIRST_MISTAKEN, 1.0
 
 
+@inlined
+def gets_only_corrections(summary: Any, confidence: float) -> bool:
+    """Whether that is so of answers as sure as this."""
+    evidence = summary["corrections"][int(confidence >= SURE)]
+    return bool(evidence > THRESHOLD and summary["excess"] < CHANGE_EXCESS)
+
+
 @helper
 def is_correction(scores: Scores, confidence: float, right: bool) -> bool:
     """Add a label to the evidence; say whether answers as sure as this get only corrections."""
@@ -69,7 +76,7 @@ def weigh_correction(summary: Any, confidence: float, right: bool) -> tuple[bool
         excess = confidence - summary["mistaken"] - MISTAKEN_RISE
         summary["excess"] = max(0.0, summary["excess"] + excess - CHANGE_SLACK)
         factor = 1 - SCALING_RATE * excess
-    return bool(evidence[kind] > THRESHOLD and summary["excess"] < CHANGE_EXCESS), factor
+    return gets_only_corrections(summary, confidence), factor
 
 
 @inlined
