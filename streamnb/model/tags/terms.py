@@ -44,6 +44,8 @@ from streamnb.model.tags.scores import (
 # A feature's count and a tag's are padded with these, so that one sighting is not taken for a rule.
 FEATURE_PADDING = 1.0
 TAG_PADDING = 2.0
+# A smaller lift is passed over. Most cells are those of common features, and have one.
+LEAST_LIFT = 0.05
 # The leading tag's sum is padded with this, so that it does not lead for a trace of evidence.
 LEAD_PADDING = 0.1
 # A tenant's own terms have half their full effect after this many labels.
@@ -70,10 +72,13 @@ def _sum_cells(counts: Counts, message: Message, scores: Scores, side: int) -> t
         sums = scores.sums[class_of(side, tag, TAGGED)]
         sums["prior"] = min(sums["messages"], messages) / (messages + 1)
         sums["per_rest"] = 1 / (1 - sums["prior"])
+        sums["least_share"] = sums["prior"] + LEAST_LIFT * (1 - sums["prior"])
         sums["per_message"] = scale / (sums["messages"] + TAG_PADDING)
         sums["best"] = sums["second"] = sums["best_cover"] = sums["cover"] = sums["squares"] = 0.0
-        scores.sums[class_of(side, tag, MISSED)]["linear"] = 0.0
-        scores.sums[class_of(side, tag, FALSE_ALARM)]["linear"] = 0.0
+        for role in (MISSED, FALSE_ALARM):
+            sums = scores.sums[class_of(side, tag, role)]
+            sums["linear"], sums["least_share"] = 0.0, math.inf
+    scores.sums[side]["least_share"] = math.inf
     per_log, norm, recognised = 1 / quick_log(messages + 2), 1e-9, False
     for i in range(message.tally[0]["size"]):
         feature = message.found[i]
@@ -89,18 +94,18 @@ def _sum_cells(counts: Counts, message: Message, scores: Scores, side: int) -> t
         recognised |= feature["kind"] != CUE
         per_seen = scale / (seen + FEATURE_PADDING)
         weight *= scale if side == SHARED else per_seen
-        # Every cell gets every sum, of which some are never read. A branch would cost more.
         for cell in cells_of(counts, feature["row"]):
             count = counts.cells[cell]["count"]
             sums = scores.sums[np.uint64(counts.cells[cell]["label"])]
-            lift = min(1.0, max(0.0, count * per_seen - sums["prior"]) * sums["per_rest"])
-            cover = lift * count * sums["per_message"]
-            sums["second"] = max(sums["second"], min(sums["best"], lift))
-            sums["best"] = max(sums["best"], lift)
-            sums["best_cover"] = max(sums["best_cover"], cover)
-            sums["cover"] += gain * cover
-            sums["squares"] += gain * lift * lift
             sums["linear"] += weight * count
+            if count * per_seen > sums["least_share"]:
+                lift = min(1.0, (count * per_seen - sums["prior"]) * sums["per_rest"])
+                cover = lift * count * sums["per_message"]
+                sums["second"] = max(sums["second"], min(sums["best"], lift))
+                sums["best"] = max(sums["best"], lift)
+                sums["best_cover"] = max(sums["best_cover"], cover)
+                sums["cover"] += gain * cover
+                sums["squares"] += gain * lift * lift
     return math.sqrt(norm) if side == SHARED else norm, recognised
 
 
@@ -108,6 +113,7 @@ def _sum_cells(counts: Counts, message: Message, scores: Scores, side: int) -> t
 def _set_side(counts: Counts, message: Message, scores: Scores, side: int) -> bool:
     """Set the terms that both sides have. Returns whether any word or value is known."""
     norm, recognised = _sum_cells(counts, message, scores, side)
+    length = LENGTH_UNIT * quick_log(scores.summary[0]["size"] / USUAL_SIZE)
     most_squares = most_cover = 0.0
     for tag in range(tag_places(counts)):
         sums = scores.sums[class_of(side, tag, TAGGED)]
@@ -124,6 +130,10 @@ def _set_side(counts: Counts, message: Message, scores: Scores, side: int) -> bo
         terms[side, SQUARES_SHARE] = sums["squares"] / (most_squares + LEAD_PADDING)
         terms[side, COVER_SHARE] = sums["cover"] / (most_cover + LEAD_PADDING)
         terms[side, MISTAKES] = MISTAKES_UNIT * (missed - false_alarms) / norm
+        tagged = sums["messages"]
+        others = max(0.0, scores.sums[side]["messages"] - tagged)
+        terms[side, PRIOR] = ODDS_UNIT * quick_log((tagged + 0.5) / (others + 0.5))
+        terms[side, RARITY], terms[side, LENGTH] = 1 / math.sqrt(tagged + 1), length
     return recognised
 
 
@@ -134,14 +144,10 @@ def set_shared_terms(counts: Counts, message: Message, scores: Scores) -> bool:
     for i in range(message.tally[0]["size"]):
         size += message.found[i]["weight"]
     scores.summary[0]["size"] = size
-    messages = scores.sums[SHARED]["messages"] = counts.classes[SHARED]["prior"] * scale
-    length = LENGTH_UNIT * quick_log(size / USUAL_SIZE)
+    scores.sums[SHARED]["messages"] = counts.classes[SHARED]["prior"] * scale
     for tag in range(tag_places(counts)):
-        of_class, terms = class_of(SHARED, tag, TAGGED), scores.tags[tag]["terms"]
-        tagged = scores.sums[of_class]["messages"] = counts.classes[of_class]["prior"] * scale
-        others = max(0.0, messages - tagged)
-        terms[SHARED, PRIOR] = ODDS_UNIT * quick_log((tagged + 0.5) / (others + 0.5))
-        terms[SHARED, RARITY], terms[SHARED, LENGTH] = 1 / math.sqrt(tagged + 1), length
+        of_class = class_of(SHARED, tag, TAGGED)
+        scores.sums[of_class]["messages"] = counts.classes[of_class]["prior"] * scale
     return _set_side(counts, message, scores, SHARED)
 
 
