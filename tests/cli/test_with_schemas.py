@@ -15,7 +15,7 @@ from tests.support.tickets import SERIALIZERS, tickets
 __all__ = ["registry"]
 
 MESSAGES, FEEDBACK = "streamnb.messages", "streamnb.feedback"
-FIELDS = {"text_field": ("body",), "label_field": "team", "feature_field": ("customer.plan",)}
+FIELDS = {"text_field": ("body",), "label_field": ("team",), "feature_field": ("customer.plan",)}
 ROWS = "id,body,team,customer.plan\n7,hello,billing,pro\n"
 
 

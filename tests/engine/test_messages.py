@@ -126,7 +126,7 @@ def test_settings_name_nested_and_several_fields(new_world):
     world = new_world(
         id_field="ticket.number",
         text_field=("ticket.subject", "ticket.body"),
-        label_field="routing.team",
+        label_field=("routing.team",),
         feature_field=("customer.plan", "channel"),
     )
     ticket = {"number": 1, "subject": "Refund", "body": "please"}

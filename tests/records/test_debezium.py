@@ -17,7 +17,7 @@ SETTINGS = {
     "messages_topic": TOPIC,
     "feedback_topic": TOPIC,
     "text_field": ("subject", "body"),
-    "label_field": "team",
+    "label_field": ("team",),
 }
 ROW = {"id": 1, "subject": "Hi", "body": "refund please", "team": None, "source": "web"}
 
@@ -191,7 +191,7 @@ def test_a_mongodb_document_has_the_id_that_people_know_it_by(new_world, key, na
 
 @pytest.mark.parametrize("sends_whole_documents", [True, False])
 def test_mongodbs_set_gives_a_label_and_unset_takes_it_back(new_world, sends_whole_documents):
-    world, key = new_world(**SETTINGS | {"label_field": "triage.team"}), {"$oid": OID}
+    world, key = new_world(**SETTINGS | {"label_field": ("triage.team",)}), {"$oid": OID}
     document = {"subject": "Hi", "body": "refund please"}
     labelled = document | {"triage": {"team": "billing"}}
 

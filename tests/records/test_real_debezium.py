@@ -46,7 +46,7 @@ def test_each_row_is_predicted_and_its_label_counts_once(new_world, bootstrap_se
         written = {topic: until(lambda topic=topic: whole(topic), topic) for topic in topics}
 
     for topic, records in written.items():
-        fields = {"text_field": ("body",), "label_field": "team", "feature_field": ("price",)}
+        fields = {"text_field": ("body",), "label_field": ("team",), "feature_field": ("price",)}
         world = new_world(envelope="debezium", messages_topic=topic, feedback_topic=topic, **fields)
         for record in records:
             world.send(topic, record.value(), key=record.key(), headers=record.headers())

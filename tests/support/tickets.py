@@ -15,7 +15,7 @@ from tests.support.protobuf import Shop
 
 FIELDS = {
     "text_field": ("body",),
-    "label_field": "team",
+    "label_field": ("team",),
     "feature_field": ("customer.plan", "tags"),
 }
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
