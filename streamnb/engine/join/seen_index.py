@@ -13,10 +13,11 @@ from pathlib import Path
 import msgspec
 
 from streamnb.engine.join.content import version_at
-from streamnb.engine.log.lessons import Label, Served
+from streamnb.engine.log.lessons import FIRST, Label, Served
 from streamnb.engine.log.seen import Entry, PendingLabel, Request, Seen, Settled
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.records.dead_letters import Original
+from streamnb.engine.state.ledger import LabelState, MessageState
 from streamnb.storage.block_store import SCHEMA, Block, BlockStore
 from streamnb.storage.database import Database, json_list, seal, unseal
 
@@ -63,6 +64,11 @@ class SeenBatch:
         return (
             version_at(versions, time) if len(versions) > 1 else versions[0] if versions else None
         )
+
+    def holder(self, id: str, labelled: MessageState | None) -> str | None:
+        """The tenant whose id this is: the first to use it. `labelled` is from the ledger."""
+        known: list[LabelState | Seen] = [*labelled.outputs.values()] if labelled else []
+        return next(filter(None, (each.tenant for each in known + self.versions(id))), None)
 
     def add(self, seen: Seen) -> None:
         if self._added.setdefault(seen.id, seen) is not seen:
@@ -114,7 +120,7 @@ class SeenIndex:
             row, written, body = found
             yield written, [_decode_pending(unseal(body))]
 
-    def latest_served(self, count: int) -> list[Served]:
+    def latest_served(self, count: int, output: str = FIRST) -> list[Served]:
         """Up to this many, oldest first. Fewer if they would take long to read."""
         found: list[Served] = []
         size, last = 0, self._store.last_number
@@ -122,7 +128,7 @@ class SeenIndex:
             block = next(self.blocks(number - 1))
             if block.number != number or len(found) >= count or size >= _BYTES_A_TAKE:
                 break
-            found += [seen.served for seen in reversed(block.entries.values()) if seen.served]
+            found += filter(None, (x.served_for(output) for x in reversed(block.entries.values())))
             size += sum(len(seen.text) for seen in block.entries.values())
         return found[:count][::-1]
 
