@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 
 from streamnb.admin.history import History
 from streamnb.admin.requests import OnProgress
-from streamnb.engine.log.lessons import Answer, Lesson, Served, names_in
+from streamnb.engine.log.lessons import Answer, Lesson, Served
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.quality.comparison import Comparison, compare
@@ -30,7 +30,7 @@ Key = tuple[str, str]  # an id and an output
 
 class _Answer(NamedTuple):
     sequence: int
-    label: str | None
+    label: Answer | None
     confidence: float
 
 
@@ -82,7 +82,7 @@ def _recent_labels(
                 latest.popitem(last=False)
     unserved = Served({}, 0, 0)
     return {
-        _key(lesson): Score.of(lesson, lesson.served or unserved, _spelt(lesson.label))
+        _key(lesson): Score.of(lesson, lesson.served or unserved, lesson.label)
         for lesson in (renamed(each, today.renames) for each in latest.values())
         if lesson.label is not None
     }, parted_at
@@ -104,7 +104,7 @@ def _answers(
             features = state.features(*astuple(lesson.content))
             output = state.output(lesson.output, isinstance(lesson.label, tuple))
             answer: Any = output.model.predict(features, 1)
-            label = _spelt(answer.labels) if output.is_tags else answer.label
+            label = tuple(sorted(answer.labels)) if output.is_tags else answer.label
             answers[key] = _Answer(lesson.sequence, label, answer.confidence)
         if lesson.sequence % _LESSONS_A_REPORT == 0:
             on_sequence(lesson.sequence)
@@ -115,8 +115,3 @@ def _answers(
 
 def _key(lesson: Lesson) -> Key:
     return lesson.id, lesson.output
-
-
-def _spelt(answer: Answer) -> str:
-    """Tags count as right only if they all are."""
-    return "\n".join(sorted(names_in(answer)))

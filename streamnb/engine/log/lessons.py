@@ -50,6 +50,7 @@ class Served(Stored):
     guess: bool = False  # uncertain whatever its confidence: in warm-up, or with nothing known
     unfamiliar: bool = False
     tags: Tags | None = None  # the answer of an output of tags
+    tags_confidence: float = 0.0  # the chance that those are all the tags that apply, and no other
 
     @property
     def answer(self) -> Answer | None:
@@ -61,10 +62,17 @@ class Served(Stored):
 
     @property
     def confidence(self) -> float:
+        if self.tags is not None:
+            return self.tags_confidence
         return next(iter(self.probabilities.values()), 0.0)
 
-    def probability(self, label: str) -> float:
-        """Classes that were not listed share what the listed ones left."""
+    def probability(self, label: Answer) -> float:
+        """Classes that were not listed share what the listed ones left.
+
+        Tags are judged as a whole, which is either the answer or not.
+        """
+        if isinstance(label, tuple):
+            return self.confidence if label == self.tags else 1 - self.confidence
         if label in self.probabilities:
             return self.probabilities[label]
         unlisted = self.classes - len(self.probabilities)

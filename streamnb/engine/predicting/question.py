@@ -39,6 +39,8 @@ class Question:
         # Until the model is warm, everything is new to it.
         unfamiliar = warm and (answer.unfamiliar or guess)
         least = self._least.get(label, self._least_of_others)
+        if tags and self._least:
+            least = max((self._least[tag] for tag in tags if tag in self._least), default=least)
         uncertain = guess or unfamiliar or answer.confidence < least
         share = thresholds.audit_share
         audit = share > 0 and not uncertain and is_audited(id, share)
@@ -52,6 +54,7 @@ class Question:
             guess,
             unfamiliar,
             tags,
+            answer.confidence if self.is_tags else 0.0,
         )
 
     def explain(self, state: ModelState, features: Features) -> list[Evidence] | None:

@@ -5,6 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
+from streamnb.engine.log.lessons import names_in
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality.scores import Mask, Predictions
 
@@ -29,11 +30,11 @@ def targets(thresholds: Thresholds) -> dict[str, float]:
 
 
 def under_target(thresholds: Thresholds, label: str, predictions: Predictions) -> Mask:
-    """Which of these predictions that class's target applies to."""
+    """Which of these predictions the target of that class, or of that tag, applies to."""
+    answers = map(names_in, predictions.predicted)
     if label != OTHER_CLASSES:
-        return np.asarray(predictions.predicted == label, bool)
-    own = thresholds.class_targets
-    return np.array([each not in own for each in predictions.predicted], bool)
+        return np.array([label in names for names in answers], bool)
+    return np.array([thresholds.class_targets.keys().isdisjoint(names) for names in answers], bool)
 
 
 def least_confidences(given: float | None, thresholds: Thresholds) -> dict[str, float]:

@@ -11,7 +11,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from streamnb.engine.log.lessons import Lesson, Served
+from streamnb.engine.log.lessons import Answer, Lesson, Served, names_in
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality.changes import LEAST_VARIANCE, clearest_change
 from streamnb.engine.quality.report import Report
@@ -78,13 +78,19 @@ class Scoreboard:
         rows = max(0, _HISTORY - _ROWS_A_LIVE_LABEL * len(self._scores))
         scores = _latest(self._history, rows) + _latest(self._scores, _EVIDENCE)
         first = self._first_labelled_at.get
-        return [s for s in scores if not s.version <= first(s.label, -1) < s.labelled_at]
+        newest = max(self._first_labelled_at.values(), default=-1)
+        return [
+            s
+            for s in scores
+            if s.version > newest
+            or not any(s.version <= first(name, -1) < s.labelled_at for name in names_in(s.label))
+        ]
 
     def note_class(self, label: str, version: int) -> None:
         """The model at this version is about to learn its first message of the class."""
         self._first_labelled_at[label] = version
 
-    def enter(self, lesson: Lesson, served: Served, label: str, version: int) -> None:
+    def enter(self, lesson: Lesson, served: Served, label: Answer, version: int) -> None:
         """Score the id's prediction, in place of any score that it had."""
         held = self._scores.get(lesson.id)
         # A correction that comes after its score has left the window counts as a recent score.
@@ -103,7 +109,7 @@ class Scoreboard:
         if len(self._scores) > self._capacity:
             self._scores.popitem(last=False)
 
-    def enter_history(self, lesson: Lesson, answer: Served, label: str) -> None:
+    def enter_history(self, lesson: Lesson, answer: Served, label: Answer) -> None:
         """Score what the model would have answered, just before it learns a row of `train`."""
         score = Score.of(lesson, answer, label)
         self._history[lesson.id] = msgspec.structs.replace(score, kind=HISTORY)

@@ -1,5 +1,6 @@
 """Scores of served predictions against their labels. A null prediction is wrong.
 
+Tags are right only as a whole, but precision, recall and F1 are those of each tag.
 A score's weight is the number of messages that it stands for, and every figure is weighted.
 """
 
@@ -9,6 +10,8 @@ import math
 from array import array
 from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
+
+from streamnb.engine.log.lessons import Answer, names_in
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -56,11 +59,15 @@ def tradeoff(confidences: ArrayLike, chances: ArrayLike) -> Tradeoff:
     return Tradeoff(confidence[ends], (ends + 1) / len(order), hits[ends] / (ends + 1))
 
 
+def spelt(answer: Answer) -> str:
+    return ", ".join(names_in(answer))
+
+
 class Scorecard:
     def __init__(self) -> None:
         self.rows = 0
         self.drift_events: list[int] = []
-        self.pairs: dict[tuple[str, str | None], float] = {}
+        self.pairs: dict[tuple[Answer, Answer | None], float] = {}
         # For the curves: each scored row's number, counted from 1, its confidence and its outcome.
         self.scored_rows = array("Q")
         self.confidences = array("d")
@@ -74,8 +81,8 @@ class Scorecard:
     def score(
         self,
         row: int,
-        label: str,
-        predicted: str | None,
+        label: Answer,
+        predicted: Answer | None,
         confidence: float,
         probability: float,
         *,
@@ -123,12 +130,21 @@ class Scorecard:
     @property
     def majority_baseline(self) -> float:
         """The accuracy of always answering the commonest label."""
-        return self.classes()[0].support / self.weight
+        support: dict[Answer, float] = defaultdict(int)
+        for (label, _), times in self.pairs.items():
+            support[label] += times
+        return max(support.values()) / self.weight
+
+    @property
+    def micro_f1(self) -> float:
+        """Where no tag applied and none was chosen, this and `macro_f1` are 1."""
+        support, answered, hits = (sum(each.values()) for each in self._tallies())
+        return 2 * hits / (support + answered) if support + answered else 1.0
 
     @property
     def macro_f1(self) -> float:
         classes = self.classes()
-        return sum(each.f1 for each in classes) / len(classes)
+        return sum(each.f1 for each in classes) / len(classes) if classes else 1.0
 
     @property
     def log_loss(self) -> float:
@@ -145,15 +161,10 @@ class Scorecard:
 
     def classes(self) -> list[ClassScore]:
         """Commonest first."""
-        support: dict[str, float] = defaultdict(int)
-        answered: dict[str, float] = defaultdict(int)
-        for (label, predicted), times in self.pairs.items():
-            support[label] += times
-            if predicted is not None:
-                answered[predicted] += times
+        support, answered, all_hits = self._tallies()
         scores = []
         for label in sorted({*support, *answered}, key=lambda label: (-support[label], label)):
-            hits = self.pairs.get((label, label), 0)
+            hits = all_hits[label]
             precision, recall = hits / (answered[label] or 1), hits / (support[label] or 1)
             f1 = 2 * hits / (answered[label] + support[label])
             scores.append(ClassScore(label, support[label], precision, recall, f1))
@@ -162,4 +173,19 @@ class Scorecard:
     def confusions(self) -> list[Confusion]:
         """Commonest first."""
         pairs = sorted(self.pairs.items(), key=lambda pair: -pair[1])
-        return [Confusion(label, other, times) for (label, other), times in pairs if label != other]
+        return [
+            Confusion(spelt(label), None if other is None else spelt(other), times)
+            for (label, other), times in pairs
+            if label != other
+        ]
+
+    def _tallies(self) -> list[dict[str, float]]:
+        """For each class or tag: how often it was the label, the answer, and both."""
+        tallies: list[dict[str, float]] = [defaultdict(int) for _ in range(3)]
+        for (label, predicted), times in self.pairs.items():
+            true, answered = names_in(label), names_in(predicted)
+            both = [name for name in true if name in answered]
+            for tally, names in zip(tallies, (true, answered, both), strict=True):
+                for name in names:
+                    tally[name] += times
+        return tallies

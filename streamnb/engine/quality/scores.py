@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.engine.log.lessons import Lesson, Served
+from streamnb.engine.log.lessons import Answer, Lesson, Served
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -23,10 +23,10 @@ HISTORY, UNCERTAIN, AUDITED, VOLUNTEERED, ASSUMED = range(5)
 
 
 class Score(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """A prediction beside its label."""
+    """A prediction beside its label. Tags are right if they are the label's, and no others."""
 
-    predicted: str | None
-    label: str
+    predicted: Answer | None
+    label: Answer
     confidence: float
     probability: float  # that the prediction gave the label
     kind: int = VOLUNTEERED
@@ -42,9 +42,9 @@ class Score(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     @classmethod
     def of(
-        cls, lesson: Lesson, served: Served, label: str, number: int = 0, version: int = 0
+        cls, lesson: Lesson, served: Served, label: Answer, number: int = 0, version: int = 0
     ) -> Self:
-        predicted, confidence = next(iter(served.probabilities.items()), (None, 0.0))
+        predicted, confidence = served.answer, served.confidence
         if served.uncertain or served.audit:
             kind = UNCERTAIN if served.uncertain else AUDITED
         else:
@@ -125,10 +125,9 @@ def source_digest(source: str | None, log_id: str) -> str:
 
 def recent_traffic(served: Sequence[Served], scores: Sequence[Score]) -> Predictions:
     """`served` has the messages that came with no label. The others are among the scores."""
-    likeliest = [next(iter(each.probabilities.items()), (None, 0.0)) for each in served]
     unlabelled = Predictions(
-        np.array([label for label, _ in likeliest], object),
-        np.array([confidence for _, confidence in likeliest], float),
+        _column(served, "answer", object),
+        _column(served, "confidence", float),
         _column(served, "uncertain", bool),
         _column(served, "unfamiliar", bool),
         _column(served, "guess", bool),

@@ -4,10 +4,11 @@ Like the model, this follows from the lessons log alone.
 """
 
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
-from streamnb.engine.log.lessons import Effect, Lesson, Served
+from streamnb.engine.log.lessons import Answer, Effect, Lesson, Served, Tags, names_in
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.quality.scoreboard import SavedScoreboard, Scoreboard
 from streamnb.model.fading import ErrorDrift
@@ -49,20 +50,19 @@ class Scoring:
     ) -> None:
         """Call this for every lesson, before the model, as it is then, learns it."""
         label, truth = lesson.label, effect.truth
-        if isinstance(label, tuple) or isinstance(truth, tuple):
-            return
         is_learnt = effect.outcome in ("learned", "corrected")
         if effect.outcome == "retracted":
             self._has_retracted = True
-        if is_learnt and label is not None and not self._model.knows(label):
-            self.scoreboard.note_class(label, version)
+        for name in names_in(label) if is_learnt else ():
+            if not self._model.knows(name):
+                self.scoreboard.note_class(name, version)
         if truth is not None and lesson.served:
             if lesson.by_teacher:
-                self.scoreboard.agreement.append(lesson.served.label == truth)
+                self.scoreboard.agreement.append(lesson.served.answer == truth)
             else:
                 self._score(lesson, lesson.served, truth, version)
             self._watch_for_fading(lesson, lesson.served, truth, features)
-        elif effect.outcome == "learned" and label and lesson.origin == "train":
+        elif effect.outcome == "learned" and label is not None and lesson.origin == "train":
             self._score_history(lesson, label, features, version, examples)
         elif (is_learnt or effect.outcome == "taken_back") and not lesson.by_teacher:
             self._revise_score(lesson, label, version)
@@ -76,21 +76,29 @@ class Scoring:
             self._has_retracted,
         )
 
-    def _score(self, lesson: Lesson, served: Served, label: str, version: int) -> None:
+    def _score(self, lesson: Lesson, served: Served, label: Answer, version: int) -> None:
         self.scoreboard.enter(lesson, served, label, version)
         if served.audit_share and self.scoreboard.errors_have_risen():
             self._note_drift(lesson)
 
     def _score_history(
-        self, lesson: Lesson, label: str, features: Features, version: int, examples: int
+        self, lesson: Lesson, label: Answer, features: Features, version: int, examples: int
     ) -> None:
-        answer = self._model.predict(features, 1)
-        served = Served(answer.probabilities, answer.classes, version)
-        served.guess = examples < _FIRST_TELLING_ROW or answer.classes < 2 or not answer.recognised
-        served.unfamiliar = answer.unfamiliar
+        served = self._answer(features, version)
+        served.guess |= examples < _FIRST_TELLING_ROW
         self.scoreboard.enter_history(lesson, served, label)
 
-    def _revise_score(self, lesson: Lesson, label: str | None, version: int) -> None:
+    def _answer(self, features: Features, version: int = 0) -> Served:
+        """What the model would answer now."""
+        answer, is_tags = self._model.predict(features, 1), isinstance(self._model, TagModel)
+        served = Served(answer.probabilities, answer.classes, version)
+        served.guess = answer.classes < (1 if is_tags else 2) or not answer.recognised
+        served.unfamiliar = answer.unfamiliar
+        if is_tags:
+            served.tags, served.tags_confidence = tuple(sorted(answer.labels)), answer.confidence
+        return served
+
+    def _revise_score(self, lesson: Lesson, label: Answer | None, version: int) -> None:
         """The lesson has changed its id's label."""
         if label is None or not lesson.served:
             self.scoreboard.remove(lesson.id)
@@ -98,20 +106,19 @@ class Scoring:
             self._score(lesson, lesson.served, label, version)
 
     def _watch_for_fading(
-        self, lesson: Lesson, served: Served, truth: str, features: Features
+        self, lesson: Lesson, served: Served, truth: Answer, features: Features
     ) -> None:
         """Only an id's first score counts here, so a correction is no second error."""
-        predicted = served.label
-        wrong = predicted != truth
+        wrong = served.answer != truth
         if self._has_retracted and served.version < self._spec.version:
             # Errors that retracted lessons caused are no reason to fade the counts that remain.
-            wrong = self._model.predict(features, 1).label != truth
+            wrong = self._answer(features).answer != truth
         factor = self._drift.observe(
             wrong,
-            mended=wrong and self._model.predict(features, 1).label == truth,
-            truth=truth,
-            predicted=predicted,
-            confidence=0.0 if predicted is None else served.probabilities[predicted],
+            mended=wrong and self._answer(features).answer == truth,
+            truth=truth if isinstance(truth, str) else _one_of(truth, lesson.id),
+            predicted=served.label,
+            confidence=served.confidence,
             uncertain=served.uncertain,
         )
         if factor is None:
@@ -125,3 +132,11 @@ class Scoring:
     def _note_drift(self, lesson: Lesson) -> None:
         self.drift_events += 1
         self.last_drift_time = lesson.time
+
+
+def _one_of(tags: Tags, id: str) -> str:
+    """Errors are compared with the same class's earlier ones, but a set of tags seldom recurs.
+
+    So one of them stands for it. Taking the first would make a streak of a tag that always applies.
+    """
+    return tags[crc32(id.encode()) % len(tags)] if tags else ""

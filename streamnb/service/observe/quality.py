@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from streamnb.engine.log.lessons import names_in
 from streamnb.engine.quality.certainty import OTHER_CLASSES, targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scorecard import Scorecard
@@ -37,7 +38,7 @@ def quality_values(report: Report, log_id: str) -> dict[str, Value]:
 
 def _scorecard_values(card: Scorecard) -> dict[str, Value]:
     classes = card.classes()
-    answered = {predicted for _, predicted in card.pairs}
+    answered = {name for _, predicted in card.pairs for name in names_in(predicted)}
     return {
         "baseline_accuracy_ratio": card.majority_baseline,
         "macro_f1_ratio": card.macro_f1,
