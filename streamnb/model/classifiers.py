@@ -24,6 +24,7 @@ class Adapter:
     # that lacks one of the attributes below gets the value here.
     _origin: Literal["python", "service"] = "service"
     encoder: str | os.PathLike[str] | Encoder | None = None
+    tenant: str | None = None  # whose examples it is given; `load` sets this
     _encoder: Encoder | None = None
     # The text that was encoded last, and its vector: learning usually follows predicting.
     _encoded: tuple[str | None, bytes | None] = None, None
@@ -49,7 +50,7 @@ class Adapter:
     def _features(self, x: Example) -> Features:
         if isinstance(x, str):
             if self._encoder is None:
-                return extract(x)
+                return extract(x, None, None, self.tenant)
             parts = Parts(x)
         elif not isinstance(x, Mapping):
             raise TypeError(
@@ -58,10 +59,10 @@ class Adapter:
         else:
             parts = split(x, bags=self._origin == "python")
         if self._encoder is None or parts.vector is not None:
-            return extract(*parts)
+            return extract(*parts, self.tenant)
         if parts.text != self._encoded[0]:
             self._encoded = parts.text, self._encoder.encode([parts.text])[0]
-        return extract(parts.text, parts.attributes, self._encoded[1])
+        return extract(parts.text, parts.attributes, self._encoded[1], self.tenant)
 
 
 class _Classifier(Adapter, base.MiniBatchClassifier):

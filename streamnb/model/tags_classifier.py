@@ -42,8 +42,6 @@ class TagsNB(Adapter, base.MultiLabelClassifier):
     True
     """
 
-    _origin = "python"
-
     def __init__(
         self,
         *,
@@ -56,7 +54,7 @@ class TagsNB(Adapter, base.MultiLabelClassifier):
         self._model = TagModel(
             ModelSettings(max_features=max_features, max_classes=max_classes, half_life=half_life)
         )
-        self._names, self._classes = {}, {}
+        self._origin, self._names, self._classes = "python", {}, {}
         self._use_encoder(encoder)
 
     def learn_one(self, x: Example, y: Tags) -> Receipt:  # type: ignore[override]
@@ -93,6 +91,21 @@ class TagsNB(Adapter, base.MultiLabelClassifier):
         known = self._model.predict(self._features(x), self.max_classes).probabilities
         chances = {tag: known.get(name, 0.0) for tag, name in self._names.items()}
         return {tag: {False: 1 - chance, True: chance} for tag, chance in chances.items()}
+
+
+def wrap_tags(model: TagModel, encoder: Encoder | None = None) -> TagsNB:
+    """A service's model as a classifier that answers as the service does."""
+    settings = model.settings
+    classifier = TagsNB(
+        max_features=settings.max_features,
+        max_classes=settings.max_classes,
+        half_life=settings.half_life,
+        encoder=encoder,
+    )
+    classifier._model, classifier._origin = model, "service"
+    classifier._names = {name: name for name in model.examples}
+    classifier._classes = {name: name for name in model.examples}
+    return classifier
 
 
 def _as_dict(y: Tags) -> Mapping[Any, bool]:

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.engine.predicting.prediction import Evidence, Prediction
+from streamnb.engine.predicting.prediction import Evidence, OutputPrediction, Prediction
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.errors import StreamnbError
 from streamnb.service.schemas.avro import AvroSchema
@@ -130,6 +130,8 @@ _predictions = st.builds(
     uncertain=st.booleans(),
     audit=st.booleans(),
     model=st.none() | _texts,
+    tenant=st.none() | _texts,
+    revised=st.booleans(),
     explanation=st.none() | st.lists(st.builds(Evidence, _texts, st.floats(-9, 9)), max_size=2),
 )
 
@@ -138,6 +140,26 @@ _predictions = st.builds(
 @given(prediction=_predictions)
 def test_a_prediction_is_written_as_fastavro_would_write_it(prediction):
     assert avro_prediction(prediction) == avro(PREDICTION_SCHEMA, msgspec.to_builtins(prediction))
+
+
+def test_outputs_and_copied_fields_are_written_and_an_older_reader_passes_over_them():
+    outputs = {
+        "priority": OutputPrediction(label="low", confidence=1, probabilities={}, uncertain=False),
+        "tags": OutputPrediction(labels=["fee"], probabilities={"fee": 0.5}, uncertain=True),
+    }
+    outputs["priority"].explanation = [Evidence("soon", 1.5)]
+    copied = {"a": 7, "b": True, "c": "x", "d": None, "e": 0.5, "f": {"g": [1]}, "h": 2**70}
+    given = Prediction("t-7", "a", 1.0, {}, 3, False, tenant="acme", outputs=outputs, fields=copied)
+    data = avro_prediction(given)
+
+    read = fastavro.schemaless_reader(io.BytesIO(data), PREDICTION_SCHEMA)
+    priority, tags = read["outputs"]["priority"], read["outputs"]["tags"]
+    assert (priority["label"], priority["labels"], tags["labels"]) == ("low", None, ["fee"])
+    assert priority["explanation"] == [{"feature": "soon", "weight": 1.5}]
+    assert repr(read["fields"]) == repr(copied | {"f": '{"g":[1]}', "h": str(2**70)})
+    older = PREDICTION_SCHEMA | {"fields": PREDICTION_SCHEMA["fields"][:9]}
+    assert fastavro.schemaless_reader(io.BytesIO(data), PREDICTION_SCHEMA, older)["id"] == "t-7"
+    assert fastavro.schemaless_reader(io.BytesIO(data), older, PREDICTION_SCHEMA)["tenant"] is None
 
 
 @pytest.fixture(scope="module")

@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamnb.admin.backups.file import MAGIC, Backup
+from streamnb.admin.inspection import output_named
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.replay import replayed
 from streamnb.errors import StreamnbError
+from streamnb.model.tags import TagModel
 from streamnb.service.state.checkpoint_files import Checkpoint, latest_checkpoint, parse_checkpoint
 from streamnb.service.state.encoders import check_identity, open_encoder
 
 if TYPE_CHECKING:
     from streamnb.model.classifiers import AdaptiveNB, TextbookNB
     from streamnb.model.encoder import Encoder
+    from streamnb.model.tags_classifier import TagsNB
 
 _CHECKPOINT_MAGIC = b"streamnb"
 
@@ -24,16 +27,27 @@ class Loaded(NamedTuple):
     state: ModelState  # it can predict, but has no ledger to follow a log with
 
 
-def load(path: str | os.PathLike[str], *, encoder: str | None = None) -> "AdaptiveNB | TextbookNB":
+def load(
+    path: str | os.PathLike[str],
+    *,
+    encoder: str | None = None,
+    output: str | None = None,
+    tenant: str | None = None,
+) -> "AdaptiveNB | TextbookNB | TagsNB":
     """A backup, a checkpoint or a state directory, as a river classifier.
 
     It gives the answers that the service gave then, and can go on learning in memory. `encoder`
-    is where to find the model's encoder, if that is not where the service found it.
+    is where to find the model's encoder, if that is not where the service found it. `output` names
+    one but the first. With a `tenant`, every example is taken to be that tenant's.
     """
     from streamnb.model.classifiers import wrap
+    from streamnb.model.tags_classifier import wrap_tags
 
     state = load_state(Path(path)).state
-    return wrap(state.model, encoder_of(state.spec, encoder))
+    model, found = output_named(state, output).model, encoder_of(state.spec, encoder)
+    classifier = wrap_tags(model, found) if isinstance(model, TagModel) else wrap(model, found)
+    classifier.tenant = tenant
+    return classifier
 
 
 def load_state(path: Path) -> Loaded:

@@ -169,8 +169,9 @@ def _id(guess: _Guess) -> Changes:
 
 def _label(guess: _Guess) -> Changes:
     found = guess.found
-    is_rows = guess.settings.envelope != "none" and not found.classes
-    if not (is_rows or "missing_label" in found.feedback.dead_letters):
+    is_rows = guess.settings.envelope != "none" and not found.classes_by_output
+    is_missing = is_rows or "missing_label" in found.feedback.dead_letters
+    if not is_missing or guess.settings.record_format.others:
         return {}
     columns = guess.columns(True)
     if is_rows:
@@ -188,7 +189,7 @@ def _label(guess: _Guess) -> Changes:
     few = [path for path in short if 1 < len(short[path]) <= len(columns[path]) / 2]
     # A wrong guess would teach nonsense, so with several columns that could be it there is none.
     choices = named or (list(short) if len(short) == 1 else few)
-    return {"label_field": choices[0]} if len(choices) == 1 else {}
+    return {"label_field": (choices[0],)} if len(choices) == 1 else {}
 
 
 def _text_format(guess: _Guess) -> Changes:

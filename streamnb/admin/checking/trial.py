@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.engine.log.lessons import Attributes, Label, names_in
+from streamnb.engine.log.lessons import FIRST, Answer, Attributes, Label, names_in
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.records.labels import class_key, trimmed
@@ -29,11 +29,13 @@ class Sample(NamedTuple):
     is_whole: bool  # the topic holds no others
 
 
-class Shown(msgspec.Struct):
+class Shown(msgspec.Struct, omit_defaults=True):
     id: str
     label: str | None
     text: str | None
     features: Attributes
+    tenant: str | None = None
+    outputs: dict[str, Answer | None] | None = None
 
 
 class Unusable(msgspec.Struct):
@@ -61,8 +63,12 @@ class Trial(msgspec.Struct):
     unmatched: list[tuple[str, str]]  # flags and their paths
     joined: int  # labels whose message is in the sample
     with_own_text: int  # the others that need no message
-    classes: list[str]
+    classes_by_output: dict[str, list[str]]  # or its tags; only of outputs that have any
     findings: list[Finding]
+
+    @property
+    def classes(self) -> list[str]:
+        return self.classes_by_output.get(FIRST, [])
 
     @property
     def faults(self) -> tuple[int, ...]:
@@ -80,17 +86,18 @@ def try_settings(
     of_feedback, labels = _read(decoder, feedback, as_feedback=True)
     ids = {message.id for message in read_messages}
     alone = [label for label in labels if label.id not in ids]
-    spellings: dict[str, str] = {}
+    spellings: dict[str, dict[str, str]] = {}
     for each in (*read_messages, *labels):
-        if isinstance(each.label, str):
-            spellings.setdefault(class_key(each.label, settings.fold_label_case), each.label)
+        for output, name in _names(each):
+            key = class_key(name, settings.fold_label_case)
+            spellings.setdefault(output, {}).setdefault(key, name)
     found = Trial(
         of_messages,
         of_feedback,
         _unmatched(settings, decoder, messages, feedback),
         len(labels) - len(alone),
         sum(label.text is not None for label in alone),
-        sorted(map(trimmed, spellings.values())),
+        {output: sorted(map(trimmed, names.values())) for output, names in spellings.items()},
         [],
     )
     found.findings = [
@@ -98,6 +105,12 @@ def try_settings(
         *_label_findings(settings, found, messages),
     ]
     return found
+
+
+def _names(item: Message | Label) -> Iterator[tuple[str, str]]:
+    """Each class and tag that it gives, after its output."""
+    for output, answer in ({FIRST: item.label} | (item.outputs or {})).items():
+        yield from ((output, name) for name in names_in(answer))
 
 
 def fields_of(decoder: Decoder, sample: Sample, as_feedback: bool) -> Iterator[Opened]:
@@ -110,6 +123,10 @@ def fields_of(decoder: Decoder, sample: Sample, as_feedback: bool) -> Iterator[O
                     yield record, selected.fields
         except UnusableError:
             continue
+
+
+def _is_empty(label: Label) -> bool:
+    return all(answer is None for answer in label.answers.values())
 
 
 def _read(
@@ -128,7 +145,7 @@ def _read(
             summary.dead_letters[error.reason] = Unusable(count, error.detail, where)
             continue
         # An update that leaves a row with no label teaches nothing, unless it had one.
-        if isinstance(item, Skip) or (type(item) is Label and item.from_row and not item.label):
+        if isinstance(item, Skip) or (type(item) is Label and item.from_row and _is_empty(item)):
             summary.skipped += 1
         else:
             used.append(item)
@@ -139,6 +156,8 @@ def _read(
             ", ".join(names_in(item.label)) or None,
             item.text and item.text[:_SHOWN_CHARACTERS],
             item.attributes,
+            item.tenant,
+            item.outputs,
         )
         for item in used[-_EXAMPLES:]
     ]
@@ -152,7 +171,7 @@ def _unmatched(
     in_feedback = list(fields_of(decoder, feedback, as_feedback=True))
     unmatched = []
     for flag, text in settings.record_format.named_paths:
-        is_of_label = flag in ("--label-field", "--source-field")
+        is_of_label = flag in ("--label-field", "--tags-field", "--source-field")
         looked_in = in_messages + in_feedback if is_of_label else in_messages
         path = FieldPath(text)
         if looked_in and not any(
@@ -223,11 +242,14 @@ def _label_findings(settings: Settings, found: Trial, messages: Sample) -> Itera
             f" {found.feedback.examples[-1].id!r}, and a message "
             f"{found.messages.examples[-1].id!r}; check --id-field",
         )
-    allowed = {class_key(name, settings.fold_label_case) for name in settings.class_names}
-    refused = [c for c in found.classes if class_key(c, settings.fold_label_case) not in allowed]
-    if allowed and refused:
-        yield Finding(
-            refused == found.classes,
-            f"labels such as {refused[0]!r} are not among --classes, and would be dead-lettered"
-            " unless that class was renamed; add them",
-        )
+    for output, classes in found.classes_by_output.items():
+        listed, fold = settings.classes_by_output.get(output, ()), settings.fold_label_case
+        allowed = {class_key(name, fold) for name in listed}
+        refused = [name for name in classes if class_key(name, fold) not in allowed]
+        if allowed and refused:
+            which = f"{refused[0]!r} for {output}" if output else repr(refused[0])
+            yield Finding(
+                refused == classes,
+                f"labels such as {which} are not among --classes, and would be dead-lettered"
+                " unless that class was renamed; add them",
+            )

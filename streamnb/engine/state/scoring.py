@@ -113,6 +113,8 @@ class Scoring:
         if self._has_retracted and served.version < self._spec.version:
             # Errors that retracted lessons caused are no reason to fade the counts that remain.
             wrong = self._answer(features).answer != truth
+        if wrong and isinstance(truth, str) and self._model.is_dissent(features, truth):
+            return
         factor = self._drift.observe(
             wrong,
             mended=wrong and self._answer(features).answer == truth,

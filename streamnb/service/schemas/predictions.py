@@ -1,7 +1,12 @@
 """Predictions in Avro, under a registered schema."""
 
+import functools
+import io
 import struct
 from typing import Any
+
+import fastavro
+import msgspec
 
 from streamnb.engine.predicting.prediction import Prediction
 from streamnb.service.schemas.registry import Registry
@@ -11,6 +16,26 @@ _EVIDENCE = {
     "name": "Evidence",
     "fields": [{"name": "feature", "type": "string"}, {"name": "weight", "type": "double"}],
 }
+_PROBABILITIES = {"type": "map", "values": "double"}
+_OUTPUT = {
+    "type": "record",
+    "name": "OutputPrediction",
+    "fields": [
+        {"name": "labels", "type": ["null", {"type": "array", "items": "string"}], "default": None},
+        {"name": "label", "type": ["null", "string"], "default": None},
+        {"name": "confidence", "type": ["null", "double"], "default": None},
+        {"name": "probabilities", "type": _PROBABILITIES},
+        {"name": "uncertain", "type": "boolean"},
+        {
+            "name": "explanation",
+            "type": ["null", {"type": "array", "items": "Evidence"}],
+            "default": None,
+        },
+        {"name": "audit", "type": "boolean", "default": False},
+        {"name": "unfamiliar", "type": "boolean", "default": False},
+    ],
+}
+_COPIED = {"type": "map", "values": ["null", "boolean", "long", "double", "string"]}
 # Registries check a new version against the last, so a field that is added needs a default.
 PREDICTION_SCHEMA: dict[str, Any] = {
     "type": "record",
@@ -20,7 +45,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
         {"name": "id", "type": "string"},
         {"name": "label", "type": ["null", "string"], "default": None},
         {"name": "confidence", "type": "double"},
-        {"name": "probabilities", "type": {"type": "map", "values": "double"}},
+        {"name": "probabilities", "type": _PROBABILITIES},
         {"name": "model_version", "type": "long"},
         {"name": "uncertain", "type": "boolean"},
         {"name": "audit", "type": "boolean", "default": False},
@@ -31,6 +56,10 @@ PREDICTION_SCHEMA: dict[str, Any] = {
             "default": None,
         },
         {"name": "unfamiliar", "type": "boolean", "default": False},
+        {"name": "tenant", "type": ["null", "string"], "default": None},
+        {"name": "outputs", "type": ["null", {"type": "map", "values": _OUTPUT}], "default": None},
+        {"name": "fields", "type": ["null", _COPIED], "default": None},
+        {"name": "revised", "type": "boolean", "default": False},
     ],
 }
 
@@ -55,6 +84,8 @@ class AvroPredictions:
 
 def avro_prediction(prediction: Prediction) -> bytes:
     """The bytes that fastavro would write, which takes it about as long as predicting does."""
+    if prediction.outputs is not None or prediction.fields is not None or prediction.revised:
+        return _by_fastavro(prediction)
     probabilities, explanation = prediction.probabilities, prediction.explanation
     parts = [
         _string(prediction.id),
@@ -69,7 +100,28 @@ def avro_prediction(prediction: Prediction) -> bytes:
     if explanation is not None:
         parts.append(_block([_string(each.feature) + _double(each.weight) for each in explanation]))
     parts.append(b"\1" if prediction.unfamiliar else b"\0")
-    return b"".join(parts)
+    parts.append(_NULL if prediction.tenant is None else _NOT_NULL + _string(prediction.tenant))
+    return b"".join(parts) + b"\0\0\0"  # no outputs, no fields, and not revised
+
+
+def _by_fastavro(prediction: Prediction) -> bytes:
+    record, written = msgspec.to_builtins(prediction), io.BytesIO()
+    if prediction.fields:
+        record["fields"] = {path: _copied(value) for path, value in prediction.fields.items()}
+    fastavro.schemaless_writer(written, _parsed_schema(), record)
+    return written.getvalue()
+
+
+@functools.cache
+def _parsed_schema() -> Any:
+    return fastavro.parse_schema(PREDICTION_SCHEMA)
+
+
+def _copied(value: object) -> object:
+    """A list, an object or a number that is too long for Avro is written as JSON text."""
+    is_too_long = isinstance(value, int) and not -(2**63) <= value < 2**63
+    is_scalar = not (is_too_long or isinstance(value, list | dict))
+    return value if is_scalar else msgspec.json.encode(value).decode()
 
 
 def _string(text: str) -> bytes:

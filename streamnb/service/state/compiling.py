@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 def compile_model(settings: Settings) -> None:
     with event.install_listener("numba:compile", _CompileNotice()):
         vectors = bool(settings.encoder or settings.vector_field)
-        warm_up(vectors=vectors)
+        warm_up(vectors=vectors, tenants=bool(settings.tenant_field))
         if settings.tags_field:
             tags.warm_up(vectors=vectors)
 

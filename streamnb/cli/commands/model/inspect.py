@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from streamnb.cli.options import with_settings
-from streamnb.cli.terminal import count, say, say_json, say_table
+from streamnb.cli.terminal import UTF8_TEXT, count, say, say_json, say_table
 from streamnb.service.settings import Settings
 
 
@@ -20,15 +20,16 @@ from streamnb.service.settings import Settings
     metavar="N",
     help="Telling words to list for each class.",
 )
+@click.option("--output", "output_name", type=UTF8_TEXT, help="The output, if it is not the first.")
 @with_settings("name", "state")
-def command(settings: Settings, as_json: bool, words: int) -> None:
+def command(settings: Settings, as_json: bool, words: int, output_name: str | None) -> None:
     """Show the latest checkpoint's classes and telling words."""
     from streamnb.admin.inspection import describe_model
     from streamnb.service.state.checkpoint_files import latest_checkpoint
 
     checkpoint = latest_checkpoint(settings.directory)
     header = checkpoint.header
-    report = describe_model(header.name, checkpoint.restore(), header.time, words)
+    report = describe_model(header.name, checkpoint.restore(), header.time, words, output_name)
     if as_json:
         say_json(msgspec.json.encode(report))
     else:
@@ -40,7 +41,12 @@ def _print(report: dict[str, Any]) -> None:
     say(f"{report['name']}, model version {report['model_version']}")
     say(f"checkpoint  {report['checkpoint_time']}")
     say(f"settings    {describe_settings(report['settings'])}")
-    say(f"learnt      {count(sum(examples.values()), 'message')}")
+    outputs = report.get("outputs", {})
+    if outputs:
+        say(f"output      {report['output']}, of {', '.join(outputs)}")
+    learnt = count(outputs.get(report.get("output"), sum(examples.values())), "message")
+    whose = f" of {count(report['tenants'], 'tenant')}" if "tenants" in report else ""
+    say(f"learnt      {learnt}{whose}")
     say(f"vocabulary  {count(report['vocabulary'], 'feature')}, {report['evictions']:,} evicted")
     say(f"drift       {count(report['drift_events'], 'event')}")
     if not examples:

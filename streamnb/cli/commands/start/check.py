@@ -9,6 +9,7 @@ import msgspec
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import count, say, say_json, say_table
+from streamnb.engine.log.lessons import names_in
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 
@@ -64,6 +65,7 @@ def _as_json(report: "Report") -> bytes:
             "labels_joined": trial.joined,
             "labels_with_own_text": trial.with_own_text,
             "classes": trial.classes,
+            "outputs": {name: each for name, each in trial.classes_by_output.items() if name},
             "unmatched": [{"setting": flag, "path": path} for flag, path in trial.unmatched],
             "findings": [{"fatal": x.is_fatal, "message": x.message} for x in report.findings],
             "suggested": report.suggested,
@@ -78,9 +80,9 @@ def _show(report: "Report") -> None:
     if labels := trial.feedback.used:
         own = f", and {trial.with_own_text:,} more have their own text" * bool(trial.with_own_text)
         say(f"Labels: {trial.joined:,} of {labels:,} join one of those messages{own}.")
-    if classes := trial.classes:
-        more = len(classes) - _SHOWN_CLASSES
-        say(f"Classes: {', '.join(classes[:_SHOWN_CLASSES])}" + f" and {more:,} more" * (more > 0))
+    for output, classes in sorted(trial.classes_by_output.items()):
+        title, more = f"Of {output}" if output else "Classes", len(classes) - _SHOWN_CLASSES
+        say(f"{title}: {', '.join(classes[:_SHOWN_CLASSES])}" + f" and {more:,} more" * (more > 0))
     for finding in sorted(report.findings, key=lambda finding: not finding.is_fatal):
         say(f"{'Problem' if finding.is_fatal else 'Note'}: {finding.message}")
     if report.suggested:
@@ -101,13 +103,17 @@ def _show_input(title: str, found: "Input") -> None:
         f"{title}: of the last {count(found.records, 'record')} of {found.topic}, {found.used:,}"
         f" would be used, {found.skipped:,} skipped and {found.unusable:,} dead-lettered."
     )
+    has_tenants = any(example.tenant for example in found.examples)
+    outputs = list({name: 0 for example in found.examples for name in example.outputs or ()})
     rows = []
     for example in found.examples:
         attributes = (f"{name}={value}" for name, value in (example.features or {}).items())
-        cells = (example.id, example.label, example.text, " ".join(attributes))
+        answers = (", ".join(names_in((example.outputs or {}).get(name))) for name in outputs)
+        cells = [example.id, *[example.tenant] * has_tenants, example.label, *answers]
+        cells += [example.text, " ".join(attributes)]
         rows.append([_short(cell or "") for cell in cells])
     if rows:
-        say_table(["id", "label", "text", "features"], rows)
+        say_table(["id", *["tenant"] * has_tenants, "label", *outputs, "text", "features"], rows)
         say()
 
 

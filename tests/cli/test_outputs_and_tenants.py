@@ -1,0 +1,83 @@
+"""What the commands and the metrics show of a name with several outputs and tenants."""
+
+import json
+import random
+from types import SimpleNamespace
+
+import pytest
+
+import streamnb as package
+from streamnb.cli.commands.model import diagnose
+from tests.support.simulation.fixtures import new_world  # noqa: F401
+
+FIELDS = {"label_field": ("team", "priority"), "tags_field": ("tags",), "tenant_field": "org"}
+FLAGS = ["--label-field=team", "--label-field=priority", "--tags-field=tags", "--tenant-field=org"]
+TEAMS = {"refund my invoice": "billing", "track my parcel": "delivery"}
+
+
+def work(world, size, tenants, label_of=lambda tenant, team: team, first=0):
+    """Every message of a batch is served before any gets its labels."""
+    chance, labels = random.Random(first), []
+    for number in range(first, first + size):
+        (text, team), tenant = chance.choice(list(TEAMS.items())), tenants[number % len(tenants)]
+        priority = chance.choice(["high", "low"])
+        message = {"id": f"m{number}", "text": f"{text} {priority}ly", "org": tenant}
+        world.send(world.topics.messages, message)
+        answers = {"team": label_of(tenant, team), "priority": priority, "tags": text.split()[:1]}
+        labels.append({"id": message["id"]} | answers)
+    world.run()
+    for label in labels:
+        world.send(world.topics.feedback, label)
+    world.run()
+
+
+def inverted(tenant, team):
+    return next(other for other in TEAMS.values() if other != team) if tenant == "odd" else team
+
+
+@pytest.fixture
+def busy(new_world, streamnb, monkeypatch):  # noqa: F811
+    world = new_world(**FIELDS)
+    monkeypatch.setattr("streamnb.transport.clients.connect", lambda _: world.cluster.connect())
+    monkeypatch.setattr(diagnose, "time", SimpleNamespace(time=world.clock))
+    work(world, 30, "abc")
+    work(world, 150, "abc", first=30)
+    work(world, 40, ["odd"], inverted, first=200)
+    return world
+
+
+def as_json(streamnb, *arguments):
+    result = streamnb(*arguments, "--json")
+    assert result.status == 0, result.err
+    return json.loads(result.out)
+
+
+def test_inspect_and_load_take_an_output(busy, streamnb):
+    settings = busy.learner.settings
+    busy.learner.stop()
+    where = "--state-dir", settings.state_dir
+    first = as_json(streamnb, "inspect", *where)
+    assert (first["output"], first["tenants"]) == ("team", 4)
+    assert first["outputs"] == {"team": 220, "priority": 220, "tags": 220}
+    priority = as_json(streamnb, "inspect", "--output", "priority", *where)
+    assert priority["telling_words"]["high"][0]["word"] == "highly"
+    assert "refund" in streamnb("inspect", "--output", "tags", *where).out
+    assert "give one of team, priority, tags" in streamnb("inspect", "--output", "x", *where).err
+
+    def answer(**which):
+        return package.load(settings.directory, **which).predict_one("refund my invoice lowly")
+
+    assert [answer(), answer(tenant="a"), answer(tenant="odd")] == ["billing"] * 2 + ["delivery"]
+    assert answer(output="priority") == "low"
+    assert answer(output="tags") == {"refund": True, "track": False}
+
+
+def test_check_shows_each_output_and_the_tenant(busy, streamnb):
+    found = as_json(streamnb, "check", *FLAGS)
+    assert found["classes"] == ["billing", "delivery"]
+    assert found["outputs"] == {"priority": ["high", "low"], "tags": ["refund", "track"]}
+    assert (found["unmatched"], found["messages"]["examples"][0]["tenant"]) == ([], "odd")
+    printed = streamnb("check", *FLAGS, "--classes=priority:high,mid").out
+    assert "Of tags: refund, track" in printed and "'low' for priority are not among" in printed
+    slip = as_json(streamnb, "check", *FLAGS[:2], "--tags-field=tag", "--tenant-field=orgs")
+    assert slip["suggested"] == ["--tags-field", "tags", "--tenant-field", "org"]
