@@ -2,14 +2,17 @@
 
 import json
 
-from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, Dashboard, QueryVariable, Row
+from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, Dashboard, QueryVariable, Row, TextBoxVariable
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.dashboard import DashboardCursorSync, VariableRefresh
 from panels import PROMETHEUS, SHARE, bars, figure, graph
 
+from streamnb.service.observe.metrics import BY_OUTPUT
+
 
 def series(metric, *matchers):
-    selector = ", ".join(['name="$name"', *matchers])
+    of_output = ['output="$output"'] * (metric.removesuffix("_total") in BY_OUTPUT)
+    selector = ", ".join(['name="$name"', *of_output, *matchers])
     return f"streamnb_{metric}{{{selector}}}"
 
 
@@ -45,9 +48,10 @@ def percentiles(histogram):
 ACCURACY, BASELINE = highest("accuracy_ratio"), highest("baseline_accuracy_ratio")
 MARGIN, UNFAMILIAR = highest("accuracy_margin_ratio"), highest("unfamiliar_ratio")
 COVERAGE, CERTAIN_ACCURACY = highest("coverage_ratio"), highest("certain_accuracy_ratio")
+EACH_ACCURACY = 'max by (output) (streamnb_accuracy_ratio{name="$name"})'
 MESSAGES = rate("messages_total")
 LABELLED = rate("lessons_total", 'origin=~"feedback|message"')
-DRIFT = series("drift_events_total")
+DRIFT = 'streamnb_drift_events_total{name="$name"}'  # of any output
 
 AT_A_GLANCE = [
     figure(
@@ -192,6 +196,27 @@ DECIDING = [
     ),
 ]
 
+OUTPUTS_AND_TENANTS = [
+    graph(
+        "Accuracy of each output",
+        "Type one's name into Output, above, to see it in the other panels.",
+        SHARE,
+        {"{{output}}": f'label_replace({EACH_ACCURACY}, "output", "(first)", "output", "")'},
+    ),
+    bars(
+        "Busiest tenants",
+        "How many of the latest scored labels each tenant has.",
+        "short",
+        {"{{tenant}}": largest("tenant_labels", by="tenant")},
+    ),
+    bars(
+        "Tenants served worst",
+        "The share of a busy tenant's labels that differ from the prediction.",
+        SHARE,
+        {"{{tenant}}": largest("tenant_disagreement_ratio", by="tenant")},
+    ),
+]
+
 FEEDBACK = [
     graph(
         "Feedback by outcome",
@@ -264,9 +289,9 @@ MODEL = [
 SERVICE = [
     graph(
         "Throughput",
-        "Messages predicted and labels logged each second, by all workers.",
+        "Messages predicted, labels logged and decisions written each second, by all workers.",
         "cps",
-        {"messages": MESSAGES, "labels": rate("lessons_total")},
+        {"messages": MESSAGES, "labels": rate("lessons_total"), "decisions": rate("decisions_total")},
     ),
     graph(
         "Latency",
@@ -334,6 +359,8 @@ def dashboard():
             .query("label_values(streamnb_info, name)")
             .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
         )
+        # A list could not offer the first output, as Prometheus drops a label that is empty.
+        .with_variable(TextBoxVariable("output").label("Output (empty: the first)").default_value(""))
         .annotation(
             AnnotationQuery()
             .name("Drift")
@@ -348,6 +375,7 @@ def dashboard():
     rows = {
         "Quality": QUALITY,
         "Deciding": DECIDING,
+        "Outputs and tenants": OUTPUTS_AND_TENANTS,
         "Feedback": FEEDBACK,
         "Model": MODEL,
         "Service": SERVICE,

@@ -6,32 +6,32 @@ groups:
       - alert: StreamnbAccuracyFalling
         expr: |
           (
-            avg_over_time(max by (name) (streamnb_accuracy_ratio)[1d:5m])
-            - max by (name) (streamnb_accuracy_ratio)
-          ) > clamp_min(max by (name) (streamnb_accuracy_margin_ratio), 0.05)
+            avg_over_time(max by (name, output) (streamnb_accuracy_ratio)[1d:5m])
+            - max by (name, output) (streamnb_accuracy_ratio)
+          ) > clamp_min(max by (name, output) (streamnb_accuracy_margin_ratio), 0.05)
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }}: accuracy is over 5 points below its average for the day."
+          summary: "{{ $labels.name }}{{ with $labels.output }} ({{ . }}){{ end }}: accuracy is over 5 points below its average for the day."
           runbook: docs/runbook.md#streamnbaccuracyfalling
 
       - alert: StreamnbBelowBaseline
         expr: |
-          max by (name) (streamnb_accuracy_ratio + streamnb_accuracy_margin_ratio)
-            < max by (name) (streamnb_baseline_accuracy_ratio)
-          and max by (name) (streamnb_scored_labels) >= 200
+          max by (name, output) (streamnb_accuracy_ratio + streamnb_accuracy_margin_ratio)
+            < max by (name, output) (streamnb_baseline_accuracy_ratio)
+          and max by (name, output) (streamnb_scored_labels) >= 200
         for: 30m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }}: always giving the commonest label would be more accurate."
+          summary: "{{ $labels.name }}{{ with $labels.output }} ({{ . }}){{ end }}: always giving the commonest label would be more accurate."
           runbook: docs/runbook.md#streamnbbelowbaseline
 
       # An audit is a small sample, so the shortfall must be over two standard errors.
       - alert: StreamnbTargetMissed
         expr: |
-          max by (name, label) (
+          max by (name, output, label) (
             streamnb_target_precision_ratio - streamnb_achieved_precision_ratio
             > 2 * sqrt(
               streamnb_target_precision_ratio * (1 - streamnb_target_precision_ratio)
@@ -42,15 +42,15 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }}: certain predictions{{ with $labels.label }} of {{ . }}{{ end }} miss their target."
+          summary: "{{ $labels.name }}{{ with $labels.output }} ({{ . }}){{ end }}: certain predictions{{ with $labels.label }} of {{ . }}{{ end }} miss their target."
           runbook: docs/runbook.md#streamnbtargetmissed
 
       - alert: StreamnbDrift
-        expr: sum by (name) (increase(streamnb_drift_events_total{kind="errors"}[15m])) > 0
+        expr: sum by (name, output) (increase(streamnb_drift_events_total{kind="errors"}[15m])) > 0
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }}: errors have risen."
+          summary: "{{ $labels.name }}{{ with $labels.output }} ({{ . }}){{ end }}: errors have risen."
           runbook: docs/runbook.md#streamnbdrift
 
       - alert: StreamnbInputDrift
@@ -63,25 +63,25 @@ groups:
 
       # About one ordinary message in twenty is unfamiliar.
       - alert: StreamnbUnfamiliarTraffic
-        expr: max by (name) (streamnb_unfamiliar_ratio) > 0.2
+        expr: max by (name, output) (streamnb_unfamiliar_ratio) > 0.2
         for: 15m
         labels:
           severity: info
         annotations:
-          summary: "{{ $labels.name }}: over a fifth of the messages are unlike what was learnt."
+          summary: "{{ $labels.name }}{{ with $labels.output }} ({{ . }}){{ end }}: over a fifth of the messages are unlike what was learnt."
           runbook: docs/runbook.md#streamnbunfamiliartraffic
 
       # Corrections alone give no accuracy, so no other alert would tell of a fall.
       - alert: StreamnbCorrectionsRising
         expr: |
-          max by (name) (streamnb_corrected_ratio)
-            > avg_over_time(max by (name) (streamnb_corrected_ratio)[1d:5m]) + 0.05
-          unless on (name) streamnb_accuracy_ratio
+          max by (name, output) (streamnb_corrected_ratio)
+            > avg_over_time(max by (name, output) (streamnb_corrected_ratio)[1d:5m]) + 0.05
+          unless on (name, output) streamnb_accuracy_ratio
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }}: more predictions are being corrected than earlier today."
+          summary: "{{ $labels.name }}{{ with $labels.output }} ({{ . }}){{ end }}: more predictions are being corrected than earlier today."
           runbook: docs/runbook.md#streamnbcorrectionsrising
 
   - name: streamnb-feedback

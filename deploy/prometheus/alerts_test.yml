@@ -25,6 +25,22 @@ tests:
               summary: "bad: accuracy is over 5 points below its average for the day."
               runbook: docs/runbook.md#streamnbaccuracyfalling
 
+  - name: one output falls behind a better one, and is named
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_accuracy_ratio{name="bad", output=""}', values: 0.95x90}
+      - {series: 'streamnb_accuracy_margin_ratio{name="bad", output=""}', values: 0.03x90}
+      - {series: 'streamnb_accuracy_ratio{name="bad", output="priority"}', values: 0.9x60 0.7x30}
+      - {series: 'streamnb_accuracy_margin_ratio{name="bad", output="priority"}', values: 0.03x90}
+    alert_rule_test:
+      - alertname: StreamnbAccuracyFalling
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {name: bad, output: priority, severity: warning}
+            exp_annotations:
+              summary: "bad (priority): accuracy is over 5 points below its average for the day."
+              runbook: docs/runbook.md#streamnbaccuracyfalling
+
   - name: below the baseline; a stream with one class only equals it
     interval: 1m
     input_series:

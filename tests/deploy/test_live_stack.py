@@ -39,7 +39,7 @@ def stack(tmp_path_factory):
 
 
 def as_grafana_sends(expression):
-    return expression.replace("$name", "streamnb").replace("$__rate_interval", "5s")
+    return expression.replace("$name", "streamnb").replace("$__rate_interval", "5s").replace("$output", "")
 
 
 def numbers(stack, expression, instant=False):

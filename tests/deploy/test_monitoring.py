@@ -23,7 +23,7 @@ def test_the_dashboard_is_what_its_generator_prints():
 
 def test_the_dashboard_can_be_provisioned():
     [source] = yaml.safe_load((DEPLOY / "grafana/datasources.yml").read_text())["datasources"]
-    users = [*PANELS, *DASHBOARD["annotations"]["list"], *DASHBOARD["templating"]["list"]]
+    users = [*PANELS, *DASHBOARD["annotations"]["list"], DASHBOARD["templating"]["list"][0]]
     assert {each["datasource"]["uid"] for each in users} == {source["uid"]}
     assert DASHBOARD["uid"] == "streamnb"
     assert "id" not in DASHBOARD
