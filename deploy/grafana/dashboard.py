@@ -2,7 +2,13 @@
 
 import json
 
-from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, Dashboard, QueryVariable, Row, TextBoxVariable
+from grafana_foundation_sdk.builders.dashboard import (
+    AnnotationQuery,
+    Dashboard,
+    QueryVariable,
+    Row,
+    TextBoxVariable,
+)
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.dashboard import DashboardCursorSync, VariableRefresh
 from panels import PROMETHEUS, SHARE, bars, figure, graph
@@ -291,7 +297,11 @@ SERVICE = [
         "Throughput",
         "Messages predicted, labels logged and decisions written each second, by all workers.",
         "cps",
-        {"messages": MESSAGES, "labels": rate("lessons_total"), "decisions": rate("decisions_total")},
+        {
+            "messages": MESSAGES,
+            "labels": rate("lessons_total"),
+            "decisions": rate("decisions_total"),
+        },
     ),
     graph(
         "Latency",
@@ -360,7 +370,9 @@ def dashboard():
             .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
         )
         # A list could not offer the first output, as Prometheus drops a label that is empty.
-        .with_variable(TextBoxVariable("output").label("Output (empty: the first)").default_value(""))
+        .with_variable(
+            TextBoxVariable("output").label("Output (empty: the first)").default_value("")
+        )
         .annotation(
             AnnotationQuery()
             .name("Drift")

@@ -81,3 +81,39 @@ def test_check_shows_each_output_and_the_tenant(busy, streamnb):
     assert "Of tags: refund, track" in printed and "'low' for priority are not among" in printed
     slip = as_json(streamnb, "check", *FLAGS[:2], "--tags-field=tag", "--tenant-field=orgs")
     assert slip["suggested"] == ["--tags-field", "tags", "--tenant-field", "org"]
+
+
+def series(world, name, *labels):
+    samples = (each for each in world.learner.samples() if each.name == f"streamnb_{name}")
+    return {tuple(each.labels[label] for label in labels): each.value for each in samples}
+
+
+def test_each_output_has_its_own_metrics_and_an_inverted_tenant_is_no_drift(busy):
+    accuracy = series(busy, "accuracy_ratio", "output")
+    assert accuracy["",] == 150 / 220 < accuracy["priority",] == 190 / 220
+    assert list(series(busy, "micro_f1_ratio", "output")) == [("tags",)]
+    assert sum(series(busy, "model_examples", "output", "label").values()) == 3 * 220
+    assert series(busy, "model_tenants", "output") == {("",): 4, ("priority",): 4}
+    wrong = series(busy, "tenant_disagreement_ratio", "output", "tenant")
+    assert (wrong["", "odd"], wrong["priority", "odd"]) == (1, 0)
+    drift = series(busy, "drift_events_total", "output", "kind")
+    assert [drift[output, "errors"] for output in ("", "priority", "tags")] == [0, 0, 0]
+
+
+def test_drift_and_a_missed_target_name_their_output(new_world, caplog):  # noqa: F811
+    world = new_world(label_field=("priority", "team"), target_precision=("team:0.9",))
+    work(world, 30, "a")
+    for first in range(100, 500, 100):
+        work(world, 100, "a" if first < 400 else ["odd"], inverted, first)
+    drift = series(world, "drift_events_total", "output", "kind")
+    assert (drift["", "errors"], drift["team", "errors"]) == (0, 1)
+    assert "drift in team: errors" in caplog.text and "team: for a precision of 0.9" in caplog.text
+
+
+def test_only_the_busiest_tenants_get_a_series(new_world):  # noqa: F811
+    world = new_world(label_field=("team",), tenant_field="org", decisions_topic="decided")
+    work(world, 100, ["big", "big", *(f"t{number}" for number in range(48))])
+    labels = series(world, "tenant_labels", "tenant")
+    assert (len(labels), labels["big",]) == (20, 4)
+    assert world.learner.metric("decisions_total") == 100
+    assert not any("output" in each.labels for each in world.learner.samples())

@@ -18,8 +18,13 @@ from tests.support.site import Api
 
 pytestmark = pytest.mark.slow
 
-# Empty by design while nothing is dead-lettered.
-MAY_BE_EMPTY = {("Dead letters", "{{reason}}")}
+# Empty by design while nothing is dead-lettered, and with no tenants or tags.
+MAY_BE_EMPTY = {
+    ("Dead letters", "{{reason}}"),
+    ("Busiest tenants", "{{tenant}}"),
+    ("Tenants served worst", "{{tenant}}"),
+}
+NOT_EXPORTED = {"model_tenants", "tenant_labels", "tenant_disagreement_ratio", "micro_f1_ratio"}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +44,8 @@ def stack(tmp_path_factory):
 
 
 def as_grafana_sends(expression):
-    return expression.replace("$name", "streamnb").replace("$__rate_interval", "5s").replace("$output", "")
+    expression = expression.replace("$name", "streamnb").replace("$output", "")
+    return expression.replace("$__rate_interval", "5s")
 
 
 def numbers(stack, expression, instant=False):
@@ -64,7 +70,7 @@ def test_every_query_of_every_panel_gets_data(stack):
 
 
 def test_the_variable_offers_the_models_name(stack):
-    [variable] = DASHBOARD["templating"]["list"]
+    variable, _ = DASHBOARD["templating"]["list"]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
     assert stack.api(f"label/{label}/values", **{"match[]": metric}) == ["streamnb"]
 
@@ -114,7 +120,7 @@ def test_promtool_finds_no_fault_and_every_metric_is_exported(stack):
     for page in pages:
         run("promtool", "check", "metrics", stdin=page)
     exported = re.findall(r"^# TYPE streamnb_(\w+?)(?:_total)? ", "".join(pages), re.M)
-    assert set(exported) == set(METRICS)
+    assert set(exported) == set(METRICS) - NOT_EXPORTED
 
 
 def passes_health_check(environment):

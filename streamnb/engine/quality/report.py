@@ -5,7 +5,7 @@ that part of each. Making it costs nothing. Each figure is worked out when it is
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -130,10 +130,12 @@ class Report:
     @cached_property
     def sources(self) -> list[SourceScore]:
         """Busiest first. A source's own labels are all seen, so they need no weights."""
-        given = [score for score in self._scores if score.kind != ASSUMED]
-        wrong = Counter(score.source for score in given if score.predicted != score.label)
-        volumes = Counter(score.source for score in given).most_common()
-        return [SourceScore(source, labels, wrong[source] / labels) for source, labels in volumes]
+        return _grouped((each.source, each) for each in self._scores if each.kind != ASSUMED)
+
+    @cached_property
+    def tenants(self) -> list[SourceScore]:
+        """Busiest first, by their labels as they came."""
+        return _grouped((each.tenant, each) for each in self._scores if each.tenant)
 
     @property
     def labels(self) -> int:
@@ -215,6 +217,14 @@ class Report:
                 if (chosen := outcome & self._used).any():
                     weights[chosen] = _share_out(mass, self._traffic, labels.confidence[chosen])
         return weights.tolist()
+
+
+def _grouped(scores: Iterable[tuple[str | None, Score]]) -> list[SourceScore]:
+    labels, wrong = Counter[str | None](), Counter[str | None]()
+    for name, score in scores:
+        labels[name] += 1
+        wrong[name] += score.predicted != score.label
+    return [SourceScore(name, size, wrong[name] / size) for name, size in labels.most_common()]
 
 
 def _plain_share(right: Mask) -> Accuracy:

@@ -33,14 +33,15 @@ log = logging.getLogger(__name__)
 
 class Monitor:
     def __init__(self, settings: Settings) -> None:
-        self.metrics = Metrics(settings.name)
+        self.metrics = Metrics(settings.name, settings.record_format.outputs)
         self._settings = settings
         self._input_drift = InputDrift()
         self._renames: tuple[Rename, ...] = ()
         self._described: tuple[int, int] | None = None  # the spec and lesson behind status.model
         self._summary_timer, self._summarised = Every(30.0), (0, 0)
         self._reason_timers: dict[str, Every] = {}
-        self._unmet: set[str] = set()  # the targets that the log last said had no threshold
+        # By output, the targets that the log last said had no threshold.
+        self._unmet: dict[str, set[str]] = {}
         self._unmet_timer = Every(600.0)
         self._has_hinted = False
         self._held_since: float | None = None
@@ -48,7 +49,7 @@ class Monitor:
     def count(self, output: Output, now: float) -> None:
         """The output must be committed."""
         metrics, by_label = self.metrics, self.metrics.by_label
-        drifts = ["errors"] * output.drift_events.total()
+        drifts = ["errors"] * output.drift_events[FIRST]
         if output.observations:
             metrics.totals["messages"] += len(output.observations)
             metrics.totals["uncertain_predictions"] += output.uncertain
@@ -57,6 +58,7 @@ class Monitor:
             if output.renames != self._renames:  # or the new names would look like a shift
                 self._input_drift, self._renames = InputDrift(), output.renames
             drifts += self._input_drift.observe(output.observations)
+        metrics.totals["decisions"] += sum(map(len, output.decisions.values()))
         metrics.totals["tombstones"] += output.tombstones
         metrics.totals["skipped_records"] += output.skipped
         metrics.label_delay.observe(output.label_delays)
@@ -66,6 +68,10 @@ class Monitor:
         by_label["dead_letters"].update(output.reasons)
         for kind in drifts:
             log.warning("drift: %s", _DRIFT_NEWS[kind])
+        for name in output.drift_events.keys() & metrics.others_drift.keys():
+            metrics.others_drift[name] += output.drift_events[name]
+            log.warning("drift in %s: %s", name, _DRIFT_NEWS["errors"])
+            drifts.append("errors")
         for warning in output.warnings:
             log.warning("%s", warning)
         self._log_dead_letters(output.reasons, now)
@@ -90,7 +96,9 @@ class Monitor:
             lag=lag,
             labels_waiting=role.learner.index.pending_count if role else None,
             refused_trims=len(role.housekeeping.refused_trims) if role else None,
-            quality=role.learner.report() if role else None,
+            quality={name: role.learner.report(name) for name in role.learner.finders}
+            if role
+            else {},
             signals=self._input_drift.signals,
             checkpoint_time=saved and saved.time,
             checkpoint_version=saved and saved.version,
@@ -99,9 +107,12 @@ class Monitor:
         if status.is_ready and not before.is_ready:
             log.info("ready")
         if status.quality and status.model is not before.model:
-            self._hint_at_corrections_only(status.quality)
-        if role and status.model and FIRST in role.learner.finders:
-            self._log_shortfalls(role.learner.finders[FIRST].shortfalls, status.model.examples, now)
+            self._hint_at_corrections_only(next(iter(status.quality.values())))
+        if role:
+            is_due = self._unmet_timer.due(now)
+            for name, finder in role.learner.finders.items():
+                classes = role.learner.state.outputs[name].model.class_names
+                self._log_shortfalls(name, finder.shortfalls, classes, is_due)
         is_taking_over = session.term is not None and not role and not session.term.has_more
         self._warn_if_held(not status.is_replaying and (is_taking_over or not status.is_ready), now)
         if self._summary_timer.due(now):
@@ -116,7 +127,7 @@ class Monitor:
             is_learner=False,
             is_rewriting=False,
             labels_waiting=None,
-            quality=None,
+            quality={},
         )
 
     def _describe(self, model_state: ModelState) -> ModelStatus:
@@ -137,17 +148,17 @@ class Monitor:
                 )
 
     def _log_shortfalls(
-        self, shortfalls: list[Shortfall], classes: Collection[str], now: float
+        self, output: str, shortfalls: list[Shortfall], classes: Collection[str], is_due: bool
     ) -> None:
-        unmet, is_due = {each.label for each in shortfalls}, self._unmet_timer.due(now)
+        unmet, before = {each.label for each in shortfalls}, self._unmet.get(output, set())
+        where = f"{output}: " if output else ""
         for shortfall in shortfalls:
-            if is_due or shortfall.label not in self._unmet:
-                log.warning("%s", shortfall.explained(classes))
-        for label in self._unmet - unmet:
-            log.info(
-                "the labels now support a threshold for %s", repr(label) if label else "the target"
-            )
-        self._unmet = unmet
+            if is_due or shortfall.label not in before:
+                log.warning("%s%s", where, shortfall.explained(classes))
+        for label in before - unmet:
+            target = repr(label) if label else "the target"
+            log.info("%sthe labels now support a threshold for %s", where, target)
+        self._unmet[output] = unmet
 
     def _warn_if_held(self, is_held: bool, now: float) -> None:
         self._held_since = (self._held_since or now) if is_held else None
@@ -176,7 +187,8 @@ class Monitor:
     def _summarise(self, status: Status) -> None:
         totals = self.metrics.totals["messages"], self.metrics.by_label["lessons"].total()
         if status.model and totals != self._summarised:
-            self._summarised, accuracy = totals, status.quality and status.quality.accuracy
+            self._summarised = totals
+            accuracy = next((report.accuracy for report in status.quality.values()), None)
             log.info(
                 "%d messages and %d labels since the start; model version %d; accuracy %s; lag %d",
                 *totals,

@@ -10,7 +10,7 @@ from streamnb.engine.quality.scores import source_digest
 
 Value = float | Mapping[str, float] | Mapping[tuple[str, str], float] | None
 
-# Sources are free text, and pairs of classes are many, so only this many of each get a series.
+# Sources, tenants and pairs of classes can be many, so only this many of each get a series.
 MOST_SERIES = 20
 
 
@@ -29,6 +29,9 @@ def quality_values(report: Report, log_id: str) -> dict[str, Value]:
     if sources := {source_digest(s.source, log_id): s for s in report.sources[:MOST_SERIES]}:
         values["source_labels"] = {name: s.labels for name, s in sources.items()}
         values["source_disagreement_ratio"] = {name: s.disagreement for name, s in sources.items()}
+    if tenants := report.tenants[:MOST_SERIES]:
+        values["tenant_labels"] = {each.source or "": each.labels for each in tenants}
+        values["tenant_disagreement_ratio"] = {t.source or "": t.disagreement for t in tenants}
     if report.scorecard:
         values |= _scorecard_values(report.scorecard)
     if targets(report.thresholds):

@@ -6,30 +6,38 @@ from dataclasses import dataclass, field
 from streamnb.engine.quality.input_drift import Signals
 from streamnb.engine.quality.report import Report
 from streamnb.engine.state.model_state import ModelState
+from streamnb.engine.state.outputs import OutputState
+from streamnb.model.naive_bayes import NaiveBayes
+
+
+@dataclass(frozen=True)
+class OutputStatus:
+    examples: Mapping[str, int]
+    features: int
+    evictions: int
+    tenants: int
+    is_tags: bool
+    last_drift_time: int | None
+
+    @classmethod
+    def of(cls, output: OutputState) -> "OutputStatus":
+        model, drift_time = output.model, output.scoring.last_drift_time
+        tenants = model.tenant_count if isinstance(model, NaiveBayes) else 0
+        size = model.feature_count, model.evictions
+        return cls(model.examples, *size, tenants, output.is_tags, drift_time)
 
 
 @dataclass(frozen=True)
 class ModelStatus:
     log_id: str
     version: int
-    examples: Mapping[str, int]
-    features: int
-    evictions: int
     lessons: int
-    last_drift_time: int | None
+    outputs: Mapping[str, OutputStatus]
 
     @classmethod
-    def of(cls, model_state: ModelState) -> "ModelStatus":
-        model = model_state.model
-        return cls(
-            model_state.spec.log_id,
-            model_state.version,
-            model.examples,
-            model.feature_count,
-            model.evictions,
-            model_state.lessons,
-            model_state.first.scoring.last_drift_time,
-        )
+    def of(cls, state: ModelState) -> "ModelStatus":
+        outputs = {name: OutputStatus.of(output) for name, output in state.outputs.items()}
+        return cls(state.spec.log_id, state.version, state.lessons, outputs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +51,7 @@ class Status:
     lag: Mapping[str, int] = field(default_factory=dict)
     labels_waiting: int | None = None
     refused_trims: int | None = None
-    quality: Report | None = None  # on the learner
+    quality: Mapping[str, Report] = field(default_factory=dict)  # on the learner, by output
     signals: Signals | None = None
     checkpoint_time: float | None = None
     checkpoint_version: int | None = None
