@@ -1,6 +1,6 @@
 """streamnb with a sentence encoder, beside its counts alone and the encoder alone.
 
-Run as `python -m benchmarks.meaning`. It prints the tables of docs/meaning.md.
+Run as `python -m benchmarks.meaning`. It prints that table of docs/accuracy.md.
 """
 
 import argparse

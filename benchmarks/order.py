@@ -1,6 +1,6 @@
 """How the order of the labels, and an end to them, change the default model's accuracy.
 
-Run as `python -m benchmarks.order`. It prints the tables on order in docs/accuracy.md.
+Run as `python -m benchmarks.order`.
 """
 
 import argparse
