@@ -16,7 +16,8 @@ from tests.support.judge import settle
 from tests.support.traffic import Traffic
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+# Each test makes six erasures, and restarts or waits for a worker after each.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def test_killed(service, timings):
