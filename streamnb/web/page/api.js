@@ -3,7 +3,6 @@
 const PATIENCE_MS = 20_000;
 
 export const pageName = crypto.getRandomValues(new Uint32Array(2)).join("-");
-export const hasToken = () => sessionStorage.getItem("token") !== null;
 
 export function setToken(token) {
   // A header cannot hold other characters, and no valid token has any.
@@ -19,7 +18,8 @@ export class ApiError extends Error {
 }
 
 export async function call(path, body, options = {}) {
-  const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
+  const token = sessionStorage.getItem("token");
+  const headers = token === null ? {} : { Authorization: `Bearer ${token}` };
   const request = { headers, signal: AbortSignal.timeout(PATIENCE_MS), ...options };
   if (body) {
     headers["Content-Type"] = "application/json";
@@ -33,5 +33,7 @@ export async function call(path, body, options = {}) {
     throw new ApiError(response?.status ?? 0, "no_answer", "the server does not answer");
   }
   if (response.ok) return content;
+  // On a slow link, the refusal of an earlier token may come after the right one was given.
+  if (response.status === 401 && token !== sessionStorage.getItem("token")) return call(path, body, options);
   throw new ApiError(response.status, content.error, content.detail ?? `status ${response.status}`);
 }

@@ -1,21 +1,25 @@
-// The four lists of `streamnb diagnose`.
+// The period beside the one before it: its figures, and the lists of `streamnb diagnose`.
 
-import { element, isolated, percent } from "../dom.js";
+import { className, element, isolated, share } from "../dom.js";
+import { table } from "./table.js";
 
-const ROWS = 8;
-
-const share = (value) => (value === null ? "–" : percent(value, 1));
 const number = (value) => value.toLocaleString("en");
 
-export function changes(found) {
+export function changes({ diagnosis: found, before, now }) {
+  const ofMessages = (some, all) => share(all ? some / all : null);
   return [
+    table("Before and after", "", ["", "Before", "Now"], [
+      [["Right, of all messages"], share(before.accuracy), share(now.accuracy)],
+      [["Automated"], share(before.coverage), share(now.coverage)],
+      [["Unfamiliar"], ofMessages(found.unfamiliar_before, found.messages_before), ofMessages(found.unfamiliar, found.messages)],
+    ]),
     table("New words", "No word has become much commoner.", ["In messages", "Before", "Now"],
       found.new_words.map((each) => [[isolated(each.word)], share(each.share_before), share(each.share)])),
     table("Classes", "Nothing was predicted in this time.", ["Share of predictions", "Before", "Now"],
-      found.class_shares.map((each) => [[isolated(each.label)], share(each.share_before), share(each.share)])),
+      found.class_shares.map((each) => [[className(each.label)], share(each.share_before), share(each.share)])),
     table("Confusions", "No label has disagreed with its prediction.", ["Label, and prediction", "Before", "Now"],
       found.confusions.map((each) => [
-        [isolated(each.label), element("span", { class: "muted" }, " taken for "), isolated(each.predicted)],
+        [className(each.label), element("span", { class: "muted" }, " taken for "), className(each.predicted)],
         number(each.times_before),
         number(each.times),
       ])),
@@ -27,14 +31,4 @@ export function changes(found) {
         share(each.disagreement),
       ])),
   ];
-}
-
-function table(title, ifEmpty, headings, rows) {
-  const head = element("tr", {}, ...headings.map((heading) => element("th", { scope: "col" }, heading)));
-  const body = rows.slice(0, ROWS).map(([name, ...figures]) =>
-    element("tr", {}, element("td", {}, ...name), ...figures.map((figure) => element("td", {}, figure))));
-  const content = rows.length
-    ? element("table", {}, element("thead", {}, head), element("tbody", {}, ...body))
-    : element("p", { class: "muted" }, ifEmpty);
-  return element("div", { class: "card" }, element("h3", {}, title), content);
 }

@@ -1,94 +1,94 @@
-// Overview: is it right, how much is automated, and what changed.
+// Overview: is it working, and what happened.
 
 import { call } from "../api.js";
-import { ago, byId, count, element, percent } from "../dom.js";
+import { byId, clockTime, count, setOptions, setText } from "../dom.js";
 import { changes } from "./changes.js";
 import { curve } from "./curve.js";
+import { health, targets, tiles } from "./figures.js";
+import { timeline } from "./timeline.js";
 
 const FIGURES_EVERY_MS = 5000;
 const CHANGES_EVERY_MS = 60_000;
+const PERIODS = [["30s", "30 seconds"], ["10m", "10 minutes"], ["1h", "hour"], ["1d", "day"], ["7d", "week"]];
 
+let status;
 let figuresAt = 0;
 let changesAt = 0;
-let erasures;
+let shownFor; // the output and the history that the lists are of
+let drifts = [];
+let latest = 0;
 
-export function update(status, isNew) {
-  const hasErased = status.erasures !== erasures;
-  erasures = status.erasures;
-  if (hasErased) byId("changes").replaceChildren();
+// One of PERIODS, or the time of a drift.
+const period = () => sessionStorage.getItem("period") ?? "1h";
+
+export function update(now, isNew) {
+  status = now;
+  const scope = JSON.stringify([status.output.name, status.history]);
+  const isStale = isNew || scope !== shownFor;
+  if (isStale) clear();
+  shownFor = scope;
   if (document.hidden) return;
-  if (isNew || Date.now() - figuresAt > FIGURES_EVERY_MS) showFigures(status);
-  if (isNew || hasErased || Date.now() - changesAt > CHANGES_EVERY_MS) showChanges();
+  if (Date.now() - figuresAt > FIGURES_EVERY_MS) showAll();
 }
 
-async function showFigures(status) {
+function clear() {
+  figuresAt = changesAt = 0;
+  latest += 1;
+  byId("changes").replaceChildren();
+  byId("timeline").replaceChildren();
+  byId("period").textContent = "";
+}
+
+async function showAll() {
   figuresAt = Date.now();
   try {
-    const figures = await call("overview");
+    const figures = await call(`overview?${new URLSearchParams({ output: status.output.name })}`);
+    const [kind, words] = health(figures, status);
+    setText(byId("health"), words);
+    byId("health").className = `health ${kind}`;
     byId("figures").replaceChildren(...tiles(figures, status));
+    byId("figures").classList.toggle("stale", kind === "failing");
+    byId("targets").replaceChildren(...targets(figures));
     byId("curve").replaceChildren(...curve(figures, byId("curve").clientWidth));
-    byId("overview-error").hidden = true;
+    if (figures.drifts.length !== drifts.length) changesAt = 0;
+    drifts = figures.drifts;
   } catch (error) {
-    Object.assign(byId("overview-error"), { textContent: error.message, hidden: false });
+    Object.assign(byId("health"), { textContent: error.message, className: "health failing" });
   }
+  const times = new Set([...drifts.map(({ time }) => time), Number(period())].filter(Boolean));
+  const sinceDrifts = [...times].map((time) => [String(time), `Since the drift at ${clockTime(time)}`]);
+  setOptions(byId("since"), [...PERIODS.map(([value, words]) => [value, `In the last ${words}`]), ...sinceDrifts], period());
+  if (Date.now() - changesAt > CHANGES_EVERY_MS) showChanges();
 }
 
 async function showChanges() {
   changesAt = Date.now();
-  const since = byId("since").value;
+  const number = ++latest;
   byId("period").textContent ||= "Reading Kafka…";
-  let text, cards;
-  try {
-    const found = await call(`diagnosis?since=${since}`, null, { signal: null });
-    const before = `${count(found.messages_before, "message")} and ${count(found.labels_before, "label")}`;
-    text = `${count(found.messages, "message")} and ${count(found.labels, "label")}, beside ${before} in the same time before.`;
-    if (found.unfamiliar) text += ` Unfamiliar messages: ${found.unfamiliar}, beside ${found.unfamiliar_before}.`;
-    cards = changes(found);
-  } catch (error) {
-    [text, cards] = [error.message, []];
+  const query = new URLSearchParams({ [Number(period()) ? "from" : "since"]: period(), output: status.output.name });
+  const found = await call(`history?${query}`, null, { signal: null }).catch((error) => ({ error }));
+  if (number !== latest) return;
+  if (found.error) {
     changesAt -= CHANGES_EVERY_MS - FIGURES_EVERY_MS;
+    return setText(byId("period"), found.error.message);
   }
-  if (since !== byId("since").value) return;
-  byId("period").textContent = text;
-  byId("changes").replaceChildren(...cards);
+  setText(byId("period"), summary(found.diagnosis));
+  byId("timeline").replaceChildren(...timeline(found, drifts, byId("timeline").clientWidth));
+  byId("changes").replaceChildren(...changes(found));
 }
 
-function tiles(figures, status) {
-  const share = (value) => (value === null ? "–" : percent(value, 1));
-  const examples = status.classes.reduce((sum, each) => sum + each.examples, 0);
-  const classes = status.classes.length === 1 ? "1 class" : `${status.classes.length} classes`;
-  const drift = figures.last_drift_time ? `Drift was last found ${ago(figures.last_drift_time)}.` : "No drift was found.";
-  return [
-    tile("Right, of all messages", share(figures.accuracy), accuracyNote(figures)),
-    tile("Automated", share(figures.coverage), coverageNote(figures)),
-    tile("Right, when automated", share(figures.certain_accuracy), precisionNote(figures)),
-    tile("Labels learnt", examples.toLocaleString("en"), `In ${classes}. ${drift}`),
-  ];
+function summary(found) {
+  const before = `${count(found.messages_before, "message")} and ${count(found.labels_before, "label")}`;
+  const now = `${count(found.messages, "message")} and ${count(found.labels, "label")}`;
+  return `As of ${clockTime(found.until)}: ${now} since ${clockTime(found.since)}, beside ${before} in the same time before.`;
 }
 
-function accuracyNote({ accuracy, accuracy_margin, scored_labels, has_only_corrections, corrected }) {
-  if (has_only_corrections && corrected !== null) return `The latest labels are all corrections, of ${percent(corrected, 1)} of messages. Answer some in Review to tell.`;
-  if (accuracy === null) return "Too few predictions have a label to tell. Answer some in Review.";
-  return `Give or take ${(100 * accuracy_margin).toFixed(1)} points, from ${count(scored_labels, "label")}.`;
-}
-
-function coverageNote({ coverage, unfamiliar }) {
-  if (coverage === null) return "No message has been predicted yet.";
-  const rest = "The rest are uncertain, and go to a person.";
-  return unfamiliar ? `${rest} ${percent(unfamiliar, 1)} of messages are unfamiliar.` : rest;
-}
-
-function precisionNote({ certain_accuracy, certain_labels, target }) {
-  const aim = target ? ` The target is ${percent(target, 1)}.` : "";
-  return (certain_accuracy === null ? "Too few certain predictions have a label to tell." : `From ${count(certain_labels, "label")}.`) + aim;
-}
-
-function tile(title, figure, note) {
-  return element("div", { class: "card" }, element("h2", {}, title), element("p", { class: "figure" }, figure), element("p", { class: "muted" }, note));
-}
-
-byId("since").addEventListener("change", () => {
+byId("refresh").addEventListener("click", () => {
   byId("period").textContent = "";
-  byId("changes").replaceChildren();
+  showChanges();
+});
+byId("since").addEventListener("change", () => {
+  sessionStorage.setItem("period", byId("since").value);
+  clear();
   showChanges();
 });

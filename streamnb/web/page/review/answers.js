@@ -1,32 +1,34 @@
-// The latest answers that Kafka has, each of which can be undone.
+// The latest answers that Kafka has, and the latest skips. Each can be undone.
 
-import { byId, element, isolated } from "../dom.js";
+import { answerName, byId, element, messageText } from "../dom.js";
 
 const KEPT = 10;
 const SHOWN_CHARACTERS = 200;
 
-let answers = [];
+let answers = []; // a skip has no label
 let total = 0;
 let waiting = 0;
 
 export const latest = () => answers[0];
+export const has = (answer) => answers.includes(answer);
+export const ids = () => answers.map((each) => each.id);
 
-export function add(message, label, undo) {
-  const text = message.text && message.text.slice(0, SHOWN_CHARACTERS);
-  answers = [{ id: message.id, text, label, undo }, ...answers].slice(0, KEPT);
-  total += 1;
+export function add(answer, undo) {
+  answers = [{ ...answer, text: answer.text.slice(0, SHOWN_CHARACTERS), undo }, ...answers].slice(0, KEPT);
+  total += answer.label !== null;
   list();
 }
 
 export function remove(answer) {
   answers = answers.filter((each) => each !== answer);
-  total -= 1;
+  total -= answer.label !== null;
   list();
 }
 
-export function forgetTexts() {
-  for (const answer of answers) answer.text = null;
-  list();
+export function forgetTexts(erasedIds) {
+  const erased = answers.filter((each) => each.text !== null && erasedIds.includes(each.id));
+  for (const answer of erased) answer.text = null;
+  if (erased.length) list();
 }
 
 export function render(nowWaiting) {
@@ -42,11 +44,12 @@ function list() {
 
 function row(answer, place) {
   const key = place === 0 && element("kbd", { "aria-hidden": "true" }, "U");
+  const isErased = answer.text === null;
   return element(
     "li",
     {},
-    element("strong", {}, isolated(answer.label)),
-    element("span", { class: "muted", dir: "auto" }, answer.text || "…"),
-    element("button", { type: "button", class: "quiet", click: () => answer.undo(answer) }, "Undo ", key),
+    answer.label === null ? element("em", {}, "Skipped") : element("strong", {}, answerName(answer.label)),
+    element("div", { class: "muted" }, isErased ? "Erased" : messageText(answer.text)),
+    !isErased && element("button", { type: "button", class: "quiet", click: () => answer.undo(answer) }, "Undo ", key),
   );
 }

@@ -1,113 +1,97 @@
-// The classes on the number keys, and the search over all of them.
+// The question that is being asked, with its classes or tags on the number keys.
 
-import { bar, byId, className, element, percent } from "../dom.js";
+import { answerName, bar, byId, className, element, isolated, percent } from "../dom.js";
+import * as search from "./search.js";
+import * as turns from "./turns.js";
 
 const KEYS = 9;
 const ADDED_FOR_MS = 60_000;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-const search = byId("search");
-const list = byId("matches");
 
-let known = [];
-let takesNew = true;
-const added = new Map(); // classes that were just made, which the model may not have yet
+let outputs = [];
+let added = []; // classes that were just made, which the model may not have yet
+let output = null;
+let shares = new Map();
 let keyed = [];
-let matches = [];
-let active = -1;
-let staysOpen = false;
-let choose;
+let ticked = null; // the tags that are on, or null if the question takes one class
+let answer;
 
 export function know(status) {
-  known = status.classes.map((each) => each.label);
-  takesNew = status.takes_new_classes;
-  for (const [label, time] of added) {
-    if (known.includes(label) || Date.now() - time > ADDED_FOR_MS) added.delete(label);
-  }
+  outputs = status.outputs;
+  added = added.filter((each) => Date.now() - each.time < ADDED_FOR_MS);
 }
 
-export const add = (label) => added.set(label, Date.now());
-export const remove = (label) => added.delete(label);
+export const add = (name, label) => added.push(...[label].flat().map((each) => ({ name, label: each, time: Date.now() })));
+export const remove = (name, label) => (added = added.filter((each) => each.name !== name || ![label].flat().includes(each.label)));
 export const press = (number) => number <= keyed.length && choose(keyed[number - 1]);
+export const hasTags = () => ticked !== null;
+export const saveTags = () => ticked && answer([...ticked].sort(byName));
 
-const all = () => [...new Set([...known, ...added.keys()])].sort(byName);
-const plain = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().replace(/[_\s-]+/g, " ").trim();
-
-// The keys keep their meaning for as long as a message is shown, whatever the model learns.
-export function offer(message, onChoice) {
-  choose = onChoice;
+// The keys keep their meaning for as long as a question is shown, whatever the model learns.
+// `onAnswer` says whether it has taken the answer.
+export function offer(questions, onAnswer) {
+  const question = questions?.[0];
+  answer = onAnswer;
+  output = question && outputs.find((each) => each.name === question.output);
   // JavaScript lists names that are numbers first, so the server's order cannot be relied on.
-  const shares = new Map(Object.entries(message.probabilities).sort((a, b) => b[1] - a[1]));
-  const names = [...new Set([...all(), ...shares.keys()])].sort(byName);
-  if (message.audit) shares.clear();
-  keyed = [...new Set([...shares.keys(), ...(names.length <= KEYS ? names : [])])].slice(0, KEYS);
-  staysOpen = !keyed.length && names.length > 0;
-  byId("choices").replaceChildren(...keyed.map((label, at) => button(label, at + 1, shares.get(label))));
-  byId("hint").textContent = hint(message, names.length);
-  search.placeholder = !names.length ? "Name a class" : takesNew ? "Find or add a class" : "Find a class";
-  search.value = "";
-  search.blur();
-  refresh();
+  shares = new Map(Object.entries(question?.probabilities ?? {}).sort((a, b) => b[1] - a[1]));
+  const own = added.filter((each) => each.name === question?.output).map((each) => each.label);
+  const names = [...new Set([...(output?.classes ?? []).map((each) => each.label), ...own, ...shares.keys()])].sort(byName);
+  if (question?.audit) shares.clear();
+  ticked = output?.is_tags ? new Set(question.audit ? [] : question.labels) : null;
+  const proposed = question?.audit ? [] : [question?.teacher?.label ?? []].flat();
+  // While all classes have a key, each keeps the same one from message to message.
+  keyed = names.length <= KEYS ? names : [...new Set([...(ticked ?? []), ...shares.keys(), ...proposed])];
+  byId("choices").replaceChildren(...keyed.map(button));
+  byId("question").replaceChildren(...(question ? heading(questions) : []));
+  byId("hint").textContent = question ? hint(question, names.length) : "";
+  byId("teacher").replaceChildren(...(question?.teacher && !question.audit ? teacher(question.teacher) : []));
+  byId("save-tags").hidden = !ticked;
+  search.offer(question && { names, describe, takesNew: output?.takes_new_classes, noun: ticked ? "tag" : "class", isOnlyWay: !keyed.length, choose, saveTags });
 }
 
-function hint(message, classes) {
-  if (message.audit) return "This one measures the model, so its guess is hidden.";
-  if (classes === 0) return "The model has no classes yet. Name the first one below.";
-  return classes === 1 ? "The model knows one class. It can start to choose once it has two." : "";
+const describe = (label) => output?.classes.find((each) => each.label === label)?.description;
+
+function choose(label) {
+  if (!ticked) return answer(label);
+  if (!turns.isIdle()) return false;
+  if (!ticked.delete(label)) ticked.add(label);
+  if (!keyed.includes(label)) byId("choices").append(button(label, keyed.push(label) - 1));
+  byId("choices").children[keyed.indexOf(label)].ariaPressed = ticked.has(label);
+  return true;
 }
 
-function button(label, number, share) {
+function heading(questions) {
+  if (outputs.length < 2) return [];
+  const [title, ...later] = questions.map((question) => outputs.find((each) => each.name === question.output)?.title ?? question.output);
+  return [isolated(title), later.length ? element("span", { class: "muted" }, " then ", isolated(later.join(", "))) : ""];
+}
+
+function hint({ audit }, classes) {
+  const how = ticked ? "Tick every tag that applies, or none, and save. " : "";
+  if (audit) return `${how}This one measures the model, so its guess is hidden.`;
+  if (ticked || classes > 1) return how;
+  return classes ? "The model knows one class. It can start to choose once it has two." : "The model has no classes yet. Name the first one below.";
+}
+
+function teacher({ source, label }) {
+  return [isolated(source), ...(label === null ? [" found that none of these fits."] : [" answered ", element("strong", {}, answerName(label)), "."])];
+}
+
+function button(label, at) {
+  const share = shares.get(label);
   const hasShare = share !== undefined;
-  return element(
+  const node = element(
     "button",
-    { type: "button", class: "choice", "aria-keyshortcuts": number, click: () => choose(label) },
-    element("kbd", { "aria-hidden": "true" }, String(number)),
-    element("span", { class: "label" }, className(label)),
+    { type: "button", class: "choice", click: () => choose(label) },
+    at < KEYS ? element("kbd", { "aria-hidden": "true" }, String(at + 1)) : element("span", {}),
+    element("span", { class: "label" }, className(label), describe(label) && element("bdi", { class: "muted" }, describe(label))),
     hasShare && bar(share),
     hasShare && element("span", { class: "number" }, percent(share)),
   );
+  node.ariaKeyShortcuts = at < KEYS ? at + 1 : null;
+  node.ariaPressed = ticked && ticked.has(label);
+  return node;
 }
 
-function refresh() {
-  const typed = search.value.trim();
-  const query = plain(typed);
-  const closeness = (label) => (label === typed ? 0 : plain(label) === query ? 1 : plain(label).startsWith(query) ? 2 : 3);
-  const found = all().filter((label) => query.split(" ").every((word) => plain(label).includes(word)));
-  matches = found.sort((a, b) => closeness(a) - closeness(b)).map((label) => ({ label }));
-  if (typed && takesNew && !found.includes(typed)) matches.push({ label: typed, isNew: true });
-  list.replaceChildren(...matches.map(option));
-  if (typed && !matches.length) list.append(element("li", { class: "muted" }, "No class matches, and this model takes no new ones."));
-  list.hidden = !list.children.length || !(staysOpen || typed || document.activeElement === search);
-  list.scrollTop = 0;
-  search.ariaExpanded = String(!list.hidden);
-  activate(typed && matches.length ? 0 : -1);
-  if (!list.hidden && document.activeElement === search) list.scrollIntoView({ block: "nearest" });
-}
-
-function option({ label, isNew }, at) {
-  const attributes = { id: `match-${at}`, role: "option", click: () => choose(label) };
-  return element("li", attributes, isNew && element("span", { class: "badge" }, "New class"), className(label));
-}
-
-function activate(at) {
-  list.children[active]?.removeAttribute("aria-selected");
-  active = at;
-  list.children[at]?.setAttribute("aria-selected", "true");
-  list.children[at]?.scrollIntoView({ block: "nearest" });
-  search.setAttribute("aria-activedescendant", at < 0 ? "" : `match-${at}`);
-}
-
-search.addEventListener("input", refresh);
-search.addEventListener("focus", refresh);
-search.addEventListener("keydown", (event) => {
-  // An input method, as for Chinese, uses these keys itself. Safari says so only with the code 229.
-  if (event.isComposing || event.keyCode === 229) return;
-  if (event.key === "ArrowDown") activate(Math.min(active + 1, matches.length - 1));
-  else if (event.key === "ArrowUp") activate(Math.min(Math.max(active - 1, 0), matches.length - 1));
-  else if (event.key === "Enter" && matches[active]) choose(matches[active].label);
-  else if (event.key === "Escape") {
-    search.value = "";
-    search.blur();
-    refresh();
-  } else return;
-  event.preventDefault();
-});
+byId("save-tags").addEventListener("click", saveTags);

@@ -1,22 +1,32 @@
-// Review: one message at a time. Texts are held only in memory, and never in the browser's storage.
+// Review: one question at a time. Texts are held only in memory, and never in the browser's storage.
 
 import { call, pageName } from "../api.js";
-import { ago, byId, count, element, isolated, marked } from "../dom.js";
+import { byId, count, setText } from "../dom.js";
 import * as answers from "./answers.js";
 import * as classes from "./classes.js";
+import { showMessage } from "./message.js";
+import * as search from "./search.js";
+import * as turns from "./turns.js";
 
 const MOST_SKIPPED = 5000;
 const LEARNER_PATIENCE_MS = 10_000;
+// A key that comes this soon after a new question was meant for the one before.
+const UNSEEN_MS = 400;
+// After these refusals, the question cannot be answered any more.
+const FINAL_REASONS = ["erased", "feedback_expired", "answered_elsewhere"];
 
 let status;
-let current = null;
-let isBusy = false;
+let current = null; // the message, whose first question is being asked
 let wantedFirst = null; // an id to show again
+let unconfirmed = null; // an answer that Kafka may have stored although it did not say so
+let failures = 0;
 let unlearnt = null; // the model's version and the time, at an answer that has not shown yet
 let skipped = JSON.parse(sessionStorage.getItem("skipped") ?? "[]");
 
+const asked = (message) => JSON.stringify([message?.id, message?.questions[0].output]);
+
 export function update(latest) {
-  if (status && latest.erasures !== status.erasures) forgetTexts();
+  const isOtherTenant = status && latest.tenant !== status.tenant;
   status = latest;
   classes.know(status);
   answers.render(status.waiting);
@@ -27,74 +37,82 @@ export function update(latest) {
     unlearnt.isReported = true;
     say("Your answers are saved, but the model has not learnt them yet. Is “streamnb run” running?");
   }
-  if (!current) exclusively(next);
+  if (isOtherTenant) turns.queue(next);
+  else if (!current) turns.ifIdle(next);
 }
 
-// Something was erased, and only the server knows what.
-function forgetTexts() {
-  answers.forgetTexts();
-  wantedFirst = current?.id ?? null;
-  show(null);
+// The server lets others have the message meanwhile.
+export function leave() {
+  turns.queue(() => {
+    wantedFirst = current?.id ?? null;
+    return show(null);
+  });
 }
 
-async function exclusively(work) {
-  if (isBusy) return;
-  isBusy = true;
-  byId("review").ariaBusy = "true";
-  try {
-    await work();
-  } finally {
-    isBusy = false;
-    byId("review").ariaBusy = null;
-  }
+// The ids on this page, and what to do when the server has said what became of them.
+export function watch() {
+  const turn = turns.latest();
+  const follow = ({ messages }) => {
+    answers.forgetTexts(messages.filter((each) => each.erased).map((each) => each.id));
+    const news = messages.find((each) => each.id === current?.id);
+    if (news && turn === turns.latest()) turns.ifIdle(recheck(news));
+  };
+  return { ids: [...answers.ids(), ...(current ? [current.id] : [])], follow };
+}
+
+// The work that the news of the shown message calls for, if any.
+function recheck({ erased, is_held: isHeld, labels }) {
+  const given = labels.find((each) => each.output === current.questions[0].output);
+  if (given && unconfirmed && given.source === status.labeller) return () => saved(given.label);
+  if (isHeld && !erased && !given) return null;
+  return async () => {
+    const before = asked(current);
+    wantedFirst = current.id;
+    if (erased) await show(null);
+    await next();
+    if (asked(current) === before) return;
+    search.clear();
+    if (erased) say("That message was erased.");
+    else say(given ? `${given.source ?? "Somebody else"} has answered that message.` : "That message no longer waits for you.");
+  };
 }
 
 async function next(afterVersion = null) {
-  const request = { limit: 1, holder: pageName, skip: skipped, first: wantedFirst, after_version: afterVersion };
+  if (byId("review").hidden) return;
+  const request = { limit: 1, holder: pageName, skip: skipped, first: wantedFirst, after_version: afterVersion, tenant: status.tenant };
+  let message = null;
   try {
-    const [message] = await call("review", request);
+    [message = null] = await call("review", request);
     wantedFirst = null;
-    show(message ?? null);
-    if (!message) sayEmpty("Nothing to review", "Messages that need a person appear here by themselves. Near-copies of recent answers wait ten minutes.");
+    if (!message) sayEmpty("Nothing to review", whyEmpty());
   } catch (error) {
-    show(null);
     sayEmpty("Review is paused", error.message);
   }
+  await show(message);
+}
+
+function whyEmpty() {
+  if (status.tenant) return `No message of ${status.tenant} waits for you. Empty the field Tenant to see everyone's.`;
+  if (!status.has_traffic) return `No message has come yet. Publish some to ${status.messages_topic}, or try “streamnb send FILE”.`;
+  return "Messages that need a person appear here by themselves. Those on another labeller's screen are theirs, and near-copies of recent answers wait ten minutes.";
 }
 
 function sayEmpty(title, detail) {
   const [heading, paragraph, button] = byId("empty").children;
-  if (paragraph.textContent !== detail) [heading.textContent, paragraph.textContent] = [title, detail];
+  setText(heading, title);
+  setText(paragraph, detail);
   button.hidden = !skipped.length;
   button.textContent = `Bring back ${count(skipped.length, "skipped message")}`;
-  byId("empty").hidden = false;
 }
 
-function show(message) {
-  current = message;
-  byId("message").hidden = byId("answer").hidden = !message;
-  byId("message-id").textContent = message?.id;
-  byId("text").replaceChildren(...(message ? marked(message.text, message.audit ? [] : message.marks) : []));
-  byId("attributes").replaceChildren(...Object.entries(message?.features ?? {}).map(attribute));
-  if (!message) return;
-  byId("empty").hidden = true;
-  byId("text").scrollTop = 0;
-  byId("legend").textContent = legend(message);
-  const [kind, words] = message.audit ? ["audit", "Audit"] : message.uncertain ? ["doubt", message.unfamiliar ? "Unfamiliar" : "Uncertain"] : ["", "Unlabelled"];
-  Object.assign(byId("why"), { className: `badge ${kind}`, textContent: words });
-  byId("age").textContent = ago(message.time);
-  classes.offer(message, answer);
-  scrollTo(0, 0);
-}
-
-function legend({ audit, marks }) {
-  const { scrollHeight, clientHeight } = byId("text");
-  const more = scrollHeight > clientHeight + 1 ? "The message goes on: scroll it to read the rest. " : "";
-  return more + (!audit && marks.length ? "The marked words speak for the first class." : "");
-}
-
-function attribute([name, value]) {
-  return element("div", {}, element("dt", {}, isolated(name)), element("dd", {}, isolated([value].flat().join(", "))));
+async function show(message) {
+  byId("empty").hidden = Boolean(message) || !byId("empty").firstChild.textContent;
+  if (asked(message) === asked(current)) return;
+  const replaces = current && message;
+  [current, unconfirmed] = [message, null];
+  showMessage(message);
+  classes.offer(message?.questions, (label) => current && turns.ifIdle(() => answer(label)));
+  if (replaces) await new Promise((resolve) => setTimeout(resolve, UNSEEN_MS));
 }
 
 function say(text, kind = "") {
@@ -102,58 +120,79 @@ function say(text, kind = "") {
   if (kind === "error") byId("saving").scrollIntoView({ block: "nearest" });
 }
 
-// Resolves to null once Kafka has the label, and otherwise to the error.
-async function save(id, label) {
+// Resolves to null once Kafka has it, and otherwise to the error. A null label is an undo.
+async function save({ id, time }, output, label) {
   say("Saving…");
   try {
-    await call("feedback", { id, label, source: status.labeller });
+    await call("answer", { page: pageName, id, time, output, label, source: status.labeller });
     say("");
     return null;
   } catch (error) {
-    say(`Not saved. ${error.message}`, "error");
+    failures += 1;
+    say(`${label === null ? "Not undone" : "Not saved"}. ${error.message}`, "error");
     dispatchEvent(new Event("stalestatus"));
     return error;
   }
 }
 
-function answer(label) {
-  const message = current;
-  if (!message) return;
-  exclusively(async () => {
-    const error = await save(message.id, label);
-    if (error?.reason === "erased") return next();
-    if (error) return;
-    classes.add(label);
-    answers.add(current ? message : { id: message.id, text: null }, label, undo);
-    unlearnt ??= { version: message.model_version, time: Date.now() };
-    await next(message.model_version);
-  });
+async function answer(label) {
+  const error = await save(current, current.questions[0].output, label);
+  if (!error) return saved(label);
+  if (FINAL_REASONS.includes(error.reason)) return next();
+  unconfirmed = label;
 }
 
-function undo(given) {
-  exclusively(async () => {
-    const version = current?.model_version ?? status.model_version;
-    if (await save(given.id, null)) return;
-    answers.remove(given);
-    classes.remove(given.label);
-    wantedFirst = given.id;
-    await next(version);
-  });
+function saved(label) {
+  const { id, time, text, model_version: version, questions } = current;
+  const { output } = questions[0];
+  say("");
+  classes.add(output, label);
+  answers.add({ id, time, text, output, label }, (given) => turns.queue(() => undo(given)));
+  unlearnt ??= { version, time: Date.now() };
+  wantedFirst = questions.length > 1 ? id : null;
+  return next(version);
+}
+
+async function undo(given) {
+  if (!answers.has(given)) return;
+  const version = current?.model_version ?? status.model_version;
+  const isSkip = given.label === null;
+  if (isSkip) setSkipped(skipped.filter((id) => id !== given.id));
+  const error = !isSkip && (await save(given, given.output, null));
+  if (error && !FINAL_REASONS.includes(error.reason)) return;
+  answers.remove(given);
+  if (error) return;
+  if (!isSkip) classes.remove(given.output, given.label);
+  wantedFirst = given.id;
+  await next(isSkip ? null : version);
+}
+
+// It waits for an answer that is being saved. If that fails, the one before it is not meant.
+function undoLatest() {
+  const failuresBefore = failures;
+  turns.queue(() => failures === failuresBefore && undo(answers.latest()));
 }
 
 function setSkipped(ids) {
-  exclusively(() => {
-    skipped = ids.slice(-MOST_SKIPPED);
-    sessionStorage.setItem("skipped", JSON.stringify(skipped));
-    say("");
+  skipped = ids.slice(-MOST_SKIPPED);
+  sessionStorage.setItem("skipped", JSON.stringify(skipped));
+  say("");
+}
+
+function skip() {
+  if (!current) return;
+  turns.ifIdle(() => {
+    setSkipped([...skipped, current.id]);
+    answers.add({ id: current.id, text: current.text, label: null }, (given) => turns.queue(() => undo(given)));
     return next();
   });
 }
 
-const skip = () => current && setSkipped([...skipped, current.id]);
-
 byId("skip").addEventListener("click", skip);
-byId("unskip").addEventListener("click", () => setSkipped([]));
+byId("unskip").addEventListener("click", () => {
+  setSkipped([]);
+  turns.queue(next);
+});
 addEventListener("keydown", (event) => {
   const isChord = event.ctrlKey || event.metaKey || event.altKey;
   if (byId("review").hidden || isChord || event.repeat || event.target.matches("input")) return;
@@ -162,9 +201,10 @@ addEventListener("keydown", (event) => {
   const letter = /^[ -~]$/.test(event.key) ? event.key : /^Key(.)$/.exec(event.code)?.[1];
   const key = event.key === "/" ? "/" : (digit ?? letter ?? "").toLowerCase();
   if (key === "s") skip();
-  else if (key === "u" && answers.latest()) undo(answers.latest());
-  else if (key === "/" && current) byId("search").focus();
-  else if (/^[1-9]$/.test(key) && current) classes.press(Number(key));
+  else if (key === "u") undoLatest();
+  else if (key === "/") search.focus();
+  else if (/^[1-9]$/.test(key)) classes.press(Number(key));
+  else if (event.key === "Enter" && !event.target.matches("a, button:not(.choice)") && classes.hasTags()) classes.saveTags();
   else return;
   event.preventDefault();
 });

@@ -1,0 +1,1 @@
+"""What the page's overview shows: the present, and how it came about."""

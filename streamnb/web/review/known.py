@@ -1,0 +1,70 @@
+"""The latest labels, as far as this process has heard, and the questions that they leave open."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+from streamnb.engine.log.lessons import FIRST, TEACHER_TIER, TIERS, Answer, Lesson, Rank, Served
+from streamnb.engine.log.seen import Seen
+from streamnb.engine.quality.decisions import is_audited
+
+# Accuracy rests on people's labels alone, so they check this share of a teacher's answers.
+TEACHER_CHECK_SHARE = 0.1
+_REMEMBERED_IDS = 50_000
+_NOT_SERVED = {FIRST: Served({}, 0, 0, uncertain=True)}
+
+
+class Given(NamedTuple):
+    rank: Rank
+    label: Answer | None
+    source: str | None
+
+    @property
+    def by_teacher(self) -> bool:
+        return self.rank[0] == TEACHER_TIER
+
+    @property
+    def settles(self) -> bool:
+        """Whether an answer from the page would overwrite a person's."""
+        return self.label is not None and self.rank[0] > TEACHER_TIER
+
+
+class KnownLabels:
+    def __init__(self) -> None:
+        self._by_id: OrderedDict[str, dict[str, Given]] = OrderedDict()
+
+    def of(self, id: str) -> dict[str, Given]:
+        """By output."""
+        return self._by_id.get(id, {})
+
+    def note(self, lesson: Lesson) -> bool:
+        """False if a label that outranks it is known."""
+        # Trust is left out: only the learner knows of it, and a label that it outranks is stale.
+        tier = TEACHER_TIER if lesson.by_teacher else TIERS[lesson.origin]
+        given, held = Given((tier, *lesson.rank[1:]), lesson.label, lesson.source), self.of(lesson.id)
+        if lesson.output in held and given.rank < held[lesson.output].rank:
+            return False
+        self._by_id[lesson.id] = held | {lesson.output: given}
+        self._by_id.move_to_end(lesson.id)
+        if len(self._by_id) > _REMEMBERED_IDS:
+            self._by_id.popitem(last=False)
+        return True
+
+    def open_questions(self, message: Seen) -> dict[str, Served]:
+        """What was served for each output that a person should still label."""
+        asked, labels = questions(message), self.of(message.id)
+        if not labels:
+            return asked
+        is_checked = is_audited(f"teacher/{message.id}", TEACHER_CHECK_SHARE)
+        return {
+            output: served
+            for output, served in asked.items()
+            if (given := labels.get(output)) is None
+            or given.label is None
+            or (given.by_teacher and (served.audit or is_checked))
+        }
+
+
+def questions(message: Seen) -> dict[str, Served]:
+    """The outputs that need a person. Of a message that needs nobody, all are asked."""
+    served = message.latest or _NOT_SERVED
+    return {name: each for name, each in served.items() if each.uncertain or each.audit} or served
