@@ -17,6 +17,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from streamnb.background import in_background
+from streamnb.engine.log import batches
 from streamnb.engine.output import Output
 from streamnb.engine.pipeline import Pipeline
 from streamnb.engine.state.model_state import ModelState
@@ -234,6 +235,11 @@ class Session:
                 log.warning("%s. Nothing is lost; the records wait", error)
         give_back(feeds, records[taken:])
         return taken
+
+    def note_drifts(self, kinds: list[str]) -> None:
+        """For the page. The notes go out with the next commit."""
+        notes = (batches.pack_note(batches.DRIFT + kind.encode()) for kind in kinds)
+        self._outbox.queued[self._topics.seen] += notes
 
     def _await_commit(self) -> None:
         """Raises if it failed, so that no later transaction is sent."""

@@ -105,7 +105,9 @@ class Worker:
         self._leave_groups()
 
     def _count(self, output: Output) -> None:
-        self._monitor.count(output, self._context.clock())
+        drifts = self._monitor.count(output, self._context.clock())
+        if drifts and self.session:
+            self.session.note_drifts(drifts)
 
     def _work(self) -> float:
         context = self._context

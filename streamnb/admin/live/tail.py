@@ -1,18 +1,16 @@
 """Reads the ends of the seen topic and of the lessons log into a queue of messages.
 
-The seen topic may grow faster than is worth reading, so parts of it are passed over. The lessons
+The seen topic may grow faster than is worth reading, so some batches are left unopened. The lessons
 are all read, because a message that has a label must not wait for one.
 """
 
-from collections import deque
 from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
 from streamnb.engine.log import batches
-from streamnb.engine.log.lessons import Label, Lesson, Served
+from streamnb.engine.log.lessons import Label, Lesson
 from streamnb.engine.log.seen import ForwardedLabel, Seen
-from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.migrations.records import readable
 from streamnb.service.clock import Clock
 from streamnb.service.io.reading import read_visible
@@ -25,7 +23,7 @@ _POLL_SECONDS, _RECORDS_A_POLL = 0.05, 200
 # How far back each topic is read at the start, in bytes of JSON and in offsets.
 _SEEN_BYTES, _LESSON_BYTES, _MOST_OFFSETS = 8 << 20, 32 << 20, 50_000
 _SAMPLED_OFFSETS = 32
-_SEEN_BYTES_A_SECOND = 1 << 20
+_SEEN_BYTES_A_SECOND, _MOST_OFFSETS_BEHIND = 1 << 20, 1_000
 
 
 class Queue(Protocol):
@@ -41,8 +39,6 @@ class Tail:
         self, settings: Settings, transport: Transport, clock: Clock, queue: Queue
     ) -> None:
         self.has_caught_up = False
-        # The latest predictions, which stand for all of them on the overview.
-        self.traffic: deque[Served] = deque(maxlen=TRAFFIC_WINDOW)
         self._topics, self._transport, self._clock = settings.topics, transport, clock
         self._queue = queue
         self._resources = ExitStack()
@@ -55,7 +51,7 @@ class Tail:
     def step(self) -> bool:
         if not self._is_open:
             self._open()
-        is_idle = not self._seen.backlog()[0] or self._allowance <= 0
+        is_idle = not self._seen.backlog()[0]
         self._read_lessons(_POLL_SECONDS if is_idle else 0.002)
         # The labels come first, so that a message is not offered just before its label is read.
         if not self._lessons.backlog()[0] or self.has_caught_up:
@@ -71,11 +67,14 @@ class Tail:
         self._seen = enter(closing(transport.reader(topics.seen)))
         self._lessons = enter(closing(transport.reader(topics.lessons)))
         self._seen.assign({0: self._start_of_tail(topics.seen, _SEEN_BYTES)})
-        start = self._start_of_tail(topics.lessons, _LESSON_BYTES)
-        self._lessons.assign({0: start})
-        if start == transport.offset_ranges(topics.lessons)[0].start:
-            self._labels_known_from = 0
+        self._rewind_lessons()
         self._is_open = True
+
+    def _rewind_lessons(self) -> None:
+        start = self._start_of_tail(self._topics.lessons, _LESSON_BYTES)
+        self._lessons.assign({0: start})
+        if start == self._transport.offset_ranges(self._topics.lessons)[0].start:
+            self._labels_known_from = 0
 
     def _start_of_tail(self, topic: str, size: int) -> int:
         """About this many bytes before the end, judging by the last records."""
@@ -101,22 +100,22 @@ class Tail:
 
     def _read_seen(self) -> None:
         if self._refill_timer.due(self._clock()):
-            if self._allowance <= 0:
+            if self._allowance <= 0 and self._seen.backlog()[0] > _MOST_OFFSETS_BEHIND:
                 self._skip_to_end()
             self._allowance = min(self._allowance + _SEEN_BYTES_A_SECOND, 2 * _SEEN_BYTES)
-        if self._allowance <= 0:
-            self.has_caught_up = True
-            return
         try:
             records = self._seen.poll(0, _RECORDS_A_POLL)
         except OffsetGoneError:
             self._skip_to_end()
             return
         for record in readable(records):
-            if self._allowance > 0:
-                self._allowance -= batches.unpacked_size(record)
-                self._take(record)
-        self.has_caught_up |= not self._seen.backlog()[0]
+            self._meet(record)
+        self.has_caught_up |= self._allowance <= 0 or not self._seen.backlog()[0]
+
+    def _meet(self, record: Record) -> None:
+        if self._allowance > 0:
+            self._allowance -= batches.unpacked_size(record)
+            self._take(record)
 
     def _skip_to_end(self) -> None:
         self._seen.assign({0: self._transport.offset_ranges(self._topics.seen)[0].end})
@@ -127,7 +126,10 @@ class Tail:
             return
         entries = batches.unpack_seen(record)
         messages = [entry for entry in entries if type(entry) is Seen]
-        self.traffic.extend(message.served for message in messages if message.served)
+        self._count(messages)
         if (written or record.timestamp) >= (self._labels_known_from or 0):
             self._queue.add(messages)
         self._queue.note_labels([each.label for each in entries if type(each) is ForwardedLabel])
+
+    def _count(self, messages: list[Seen]) -> None:
+        """For a subclass: every message that was read, whether or not it may be queued."""

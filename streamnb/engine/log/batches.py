@@ -29,6 +29,9 @@ FROM_LEARNER, TO_LEARNER = b"from-learner", b"to-learner"
 # When the seen topic is written again: the copies, each with the time at which its entries were
 # first written, and then an end marker with the offset before which the topic may be deleted.
 COPY, COPIES_END = b"copy/", b"copies-end/"
+# Notes for `serve`, which say all in their keys and hold no entries: that a page has a message, and
+# the kind of a drift that a worker has found.
+HOLD, DRIFT = b"hold/", b"drift/"
 
 _MAGIC = b"SNB"
 _HEADER_BYTES = len(_MAGIC) + 1
@@ -86,6 +89,10 @@ def pack_erased(spec: ModelSpec, hashes: Sequence[int], generation: str) -> list
 
 def pack_seen(key: bytes, entries: Sequence[Entry], limit: int) -> list[Outgoing]:
     return [(key, value, None) for _, value in _pack(entries, limit)]
+
+
+def pack_note(key: bytes) -> Outgoing:
+    return key, compress(b"[]"), None
 
 
 def compress(json: bytes) -> bytes:

@@ -25,7 +25,7 @@ class Matcher:
         self._phrases = [
             (phrase, None if erasure.inside_words else _as_whole_words(phrase))
             for erasure in erasures
-            for phrase in map(_folded, erasure.containing)
+            for phrase in map(folded, erasure.containing)
         ]
 
     @property
@@ -59,7 +59,7 @@ class Matcher:
                     yield entry.label
 
     def _has_phrase(self, text: str) -> bool:
-        content = _folded(text)
+        content = folded(text)
         return any(
             phrase in content and (words is None or words.search(content))
             for phrase, words in self._phrases
@@ -82,5 +82,5 @@ def _as_text(record: bytes) -> str:
     return re.sub(r"\\[nrt]", " ", record.decode(errors="replace"))
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return text.lower() if text.isascii() else nfkc(text).casefold()

@@ -45,8 +45,8 @@ class Monitor:
         self._has_hinted = False
         self._held_since: float | None = None
 
-    def count(self, output: Output, now: float) -> None:
-        """The output must be committed."""
+    def count(self, output: Output, now: float) -> list[str]:
+        """The output must be committed. Returns the kinds of drift that began."""
         metrics, by_label = self.metrics, self.metrics.by_label
         drifts = ["errors"] * output.drift_events.total()
         if output.observations:
@@ -69,6 +69,7 @@ class Monitor:
         for warning in output.warnings:
             log.warning("%s", warning)
         self._log_dead_letters(output.reasons, now)
+        return drifts
 
     def look_at(self, session: Session, checkpointer: Checkpointer, now: float) -> None:
         before, follower, role, saved = (

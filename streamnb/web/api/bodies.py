@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 from starlette.requests import Request
@@ -16,6 +16,8 @@ MAX_BODY_BYTES = MAX_VALUE_BYTES
 MAX_ITEMS = 1_000
 # Work on a larger body leaves the event loop, so that other requests do not wait for it.
 SMALL_BODY_BYTES = 64 * 1024
+
+T = TypeVar("T")
 
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _encode = msgspec.json.Encoder().encode
@@ -52,6 +54,18 @@ async def read_body(request: Request) -> bytes:
     async for chunk in request.stream():
         body += chunk
     return bytes(body)
+
+
+async def read_as(request: Request, kind: type[T]) -> T:
+    with json_errors():
+        return msgspec.json.decode(await read_body(request), type=kind)
+
+
+def whole_number(request: Request, name: str, default: int) -> int:
+    given = request.query_params.get(name, str(default))
+    if not (given.isascii() and given.isdigit() and len(given) < 20 and int(given) > 0):
+        raise ApiError(400, "invalid_query", f"{name} must be a whole number above zero")
+    return int(given)
 
 
 def body_too_large() -> ApiError:

@@ -25,7 +25,7 @@ _RECORDS_A_TURN = 16
 class RecordRoutes:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._model = backend, backend.model
-        self._intake, self._presenter = Intake(backend.settings), Presenter(backend.settings.engine)
+        self._intake, self._presenter = Intake(backend.settings), Presenter(backend.engine)
 
     async def predict(self, request: Request) -> Response:
         body = await read_body(request)
@@ -53,7 +53,7 @@ class RecordRoutes:
         [record] = self._intake.records([await read_body(request)])
         serving = self._model.require()
 
-        def explained() -> dict[str, Any]:
+        def explained() -> list[dict[str, Any]]:
             with self._model.lock:
                 message = self._intake.message(record)
                 if serving.encode:
@@ -64,9 +64,14 @@ class RecordRoutes:
             return as_json(await run_in_threadpool(explained))
 
     async def feedback(self, request: Request) -> Response:
+        if labels := await self.labels(request, await _items(await read_body(request))):
+            await self.store(labels)
+        return as_json(Accepted(len(labels)), 202)
+
+    async def labels(self, request: Request, items: Items) -> list[ForwardedLabel]:
+        """Checked, and not yet stored."""
         labeller = self._require_labeller(self.labeller(request))
-        items, state = await _items(await read_body(request)), self._model.require().state
-        records = self._intake.records(items.values)
+        records, state = self._intake.records(items.values), self._model.require().state
 
         def decode() -> list[ForwardedLabel]:
             labels = []
@@ -76,11 +81,11 @@ class RecordRoutes:
             return labels
 
         with _naming_the_item(items, records):
-            labels = await run_in_threadpool(decode)
-        if labels:
-            await self._backend.store(list[Entry](labels))
-            await run_in_threadpool(self._backend.queue.note_answers, [x.label for x in labels])
-        return as_json(Accepted(len(labels)), 202)
+            return await run_in_threadpool(decode)
+
+    async def store(self, labels: list[ForwardedLabel]) -> None:
+        await self._backend.store(list[Entry](labels))
+        await run_in_threadpool(self._backend.queue.note_answers, [x.label for x in labels])
 
     def labeller(self, request: Request) -> str | None:
         """As the proxy names them, if --http-labeller-header is set."""

@@ -49,7 +49,7 @@ class ReviewRoutes:
     def __init__(self, backend: Backend, records: RecordRoutes) -> None:
         self._backend, self._model, self._records = backend, backend.model, records
         self._queue, self._holds = backend.queue, backend.holds
-        self._presenter = Presenter(backend.settings.engine)
+        self._presenter = Presenter(backend.engine)
 
     async def review(self, request: Request) -> Response:
         if request.method == "POST":
@@ -87,7 +87,7 @@ class ReviewRoutes:
             raise ApiError(409, "answered_elsewhere", f"meanwhile, {detail}")
         if answer.label is None:
             _aim_at(label, given)
-        elif not labels and label.time - answer.time > self._backend.settings.engine.feedback_window_ms:
+        elif not labels and label.time - answer.time > self._backend.engine.feedback_window_ms:
             detail = "the message is older than --feedback-window, so no label can join it"
             raise ApiError(410, "feedback_expired", detail)
         await self._records.store([forwarded])

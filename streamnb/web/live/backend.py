@@ -9,7 +9,6 @@ from contextlib import closing
 from typing import Protocol
 
 from streamnb.admin.live.agreement import Agreement
-from streamnb.admin.live.tail import Tail
 from streamnb.durations import milliseconds
 from streamnb.engine.log.seen import Entry
 from streamnb.engine.state.model_state import ModelState
@@ -21,6 +20,12 @@ from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError, kafka_unavailable
 from streamnb.web.live.handover import Handover
 from streamnb.web.live.model import LiveModel
+from streamnb.web.labels import LabelTable
+from streamnb.web.live.tail import PageTail
+from streamnb.web.review.holds import Holds
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.quality.certainty import targets
+from streamnb.engine.records.decoding import unknown_output
 from streamnb.web.review.queue import ReviewQueue
 
 # The targets and the audit share are not here, because they come from the log.
@@ -49,20 +54,24 @@ class _Task(Protocol):
 class Backend:
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self.settings, self.transport, self.clock = settings, transport, Clock()
+        self.engine = settings.engine
         self.queue = ReviewQueue(milliseconds(settings.feedback_window), self.clock)
         self.model = LiveModel(settings, transport, self.clock)
-        self.tail = Tail(settings, transport, self.clock, self.queue)
+        self._handover = Handover(settings.topics.seen, transport)
+        self.holds = Holds(self._handover.submit_note, self.clock)
+        self.tail = PageTail(settings, transport, self.clock, self.model, self.queue, self.holds)
+        self.labels = LabelTable(settings.topics.lessons, transport, self._latest_spec)
         # It gets the first error that a retry cannot mend, and the process then stops.
         self.failure: Future[None] = Future()
-        self._handover = Handover(settings.topics.seen, transport)
         # When the last answered probe was sent, and where it found the lessons log to start.
         self._heard_at, self._log_start = time.monotonic(), 0
         self._heard, self._probe_now = threading.Condition(), threading.Event()
         self._stop, self._has_topics = threading.Event(), threading.Event()
         agreement = Agreement(settings, transport, _AS_WORKERS)
+        tasks = self.model, self.tail, self.labels, self._handover, Agreement(settings, transport)
         self._threads = [
             threading.Thread(target=self._run, args=(task,), name=type(task).__name__, daemon=True)
-            for task in (self.model, self.tail, self._handover, agreement)
+            for task in tasks
         ]
 
     @property
@@ -72,6 +81,22 @@ class Backend:
     @property
     def is_ready(self) -> bool:
         return self.model.serving is not None and self.tail.has_caught_up
+
+    def is_tags(self, output: str) -> bool:
+        """Refuses a name that is no output's."""
+        form = self.engine.records
+        if output not in form.outputs:
+            raise ApiError(422, "unknown_output", unknown_output(output, form).detail)
+        return form.outputs[output]
+
+    def is_selective(self, state: ModelState) -> bool:
+        """Whether the user has said which predictions need a person."""
+        thresholds = [*state.thresholds.values()] or [self.engine.wanted]
+        return bool(any(map(targets, thresholds)) or self.engine.min_confidence)
+
+    def waiting(self, tenant: str | None = None) -> int:
+        serving = self.model.serving
+        return self.queue.size(self.is_selective(serving.state), tenant) if serving else 0
 
     def start(self) -> None:
         threading.Thread(target=self._probe, name="probe", daemon=True).start()
@@ -115,6 +140,9 @@ class Backend:
         except (TimeoutError, TransientError):
             detail = "Kafka has not confirmed the write, and may yet store it; send it again"
             raise kafka_unavailable(detail) from None
+
+    def _latest_spec(self) -> ModelSpec | None:
+        return state.spec if (state := self.model.current) else None
 
     def _run(self, task: _Task) -> None:
         self._has_topics.wait()

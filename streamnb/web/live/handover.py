@@ -1,4 +1,4 @@
-"""Writes messages and labels to the seen topic, for the learner.
+"""Writes messages and labels to the seen topic, for the learner, and the pages' claims.
 
 Requests that arrive while one write is awaited share the next, so a round trip serves many.
 """
@@ -20,6 +20,7 @@ _IDLE_SECONDS = 0.2
 class _Waiting(NamedTuple):
     entries: list[Entry]
     stored: Future[None]
+    note: bytes | None = None  # its key
 
 
 class Handover:
@@ -33,6 +34,9 @@ class Handover:
         waiting = _Waiting(entries, Future())
         self._waiting.put(waiting)
         return waiting.stored
+
+    def submit_note(self, key: bytes) -> None:
+        self._waiting.put(_Waiting([], Future(), key))
 
     def step(self) -> bool:
         taken = []
@@ -59,6 +63,7 @@ class Handover:
     def _write(self, taken: list[_Waiting]) -> None:
         publisher = self._publisher = self._publisher or self._transport.publisher()
         entries = [entry for each in taken for entry in each.entries]
-        for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, _BATCH_BYTES):
+        notes = [batches.pack_note(each.note) for each in taken if each.note]
+        for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, _BATCH_BYTES) + notes:
             publisher.send(self._topic, key, value, partition=0)
         publisher.flush()

@@ -1,9 +1,10 @@
-"""Finds near-copies of the messages that were just answered."""
+"""Finds near-copies of the messages that were just answered, for the same tenant."""
 
 import re
 from collections import deque
 from typing import NamedTuple
 
+from streamnb.engine.log.seen import Seen
 from streamnb.model.normalising import nfkc
 
 ANSWERS, SECONDS = 50, 600.0
@@ -17,6 +18,7 @@ _DIGITS = re.compile(r"\d+")
 class Answer(NamedTuple):
     number: int
     id: str
+    tenant: str | None
     time: float
     trigrams: frozenset[str]
 
@@ -26,9 +28,9 @@ class RecentAnswers:
         self.count = 0
         self._answers: deque[Answer] = deque(maxlen=ANSWERS)
 
-    def add(self, id: str, text: str, now: float) -> None:
+    def add(self, message: Seen, now: float) -> None:
         self.count += 1
-        self._answers.append(Answer(self.count, id, now, _trigrams(text)))
+        self._answers.append(Answer(self.count, message.id, message.tenant, now, _trigrams(message.text)))
 
     def remove(self, id: str) -> None:
         self._answers = deque((each for each in self._answers if each.id != id), ANSWERS)
@@ -36,11 +38,11 @@ class RecentAnswers:
     def holds(self, answer: Answer, now: float) -> bool:
         return now - answer.time < SECONDS and answer in self._answers
 
-    def original_of(self, text: str, after: int, now: float) -> Answer | None:
-        """The latest answer that the text nearly copies, of those numbered above `after`."""
+    def original_of(self, message: Seen, after: int, now: float) -> Answer | None:
+        """The latest answer that it nearly copies, of those numbered above `after`."""
         answers = [a for a in self._answers if a.number > after and now - a.time < SECONDS]
-        if answers and (trigrams := _trigrams(text)):
-            for answer in reversed(answers):
+        if answers and (trigrams := _trigrams(message.text)):
+            for answer in (each for each in reversed(answers) if each.tenant == message.tenant):
                 common = len(trigrams & answer.trigrams)
                 if common >= _LEAST_OVERLAP * (len(trigrams) + len(answer.trigrams) - common):
                     return answer

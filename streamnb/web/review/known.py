@@ -3,9 +3,11 @@
 from collections import OrderedDict
 from typing import NamedTuple
 
-from streamnb.engine.log.lessons import FIRST, TEACHER_TIER, TIERS, Answer, Lesson, Rank, Served
+from msgspec.structs import replace
+
+from streamnb.engine.log.lessons import FIRST, TEACHER_PREFIX, TEACHER_TIER, TIERS, Answer, Lesson, Rank, Served
 from streamnb.engine.log.seen import Seen
-from streamnb.engine.quality.decisions import is_audited
+from streamnb.engine.quality.certainty import is_audited
 
 # Accuracy rests on people's labels alone, so they check this share of a teacher's answers.
 TEACHER_CHECK_SHARE = 0.1
@@ -39,7 +41,8 @@ class KnownLabels:
     def note(self, lesson: Lesson) -> bool:
         """False if a label that outranks it is known."""
         # Trust is left out: only the learner knows of it, and a label that it outranks is stale.
-        tier = TEACHER_TIER if lesson.by_teacher else TIERS[lesson.origin]
+        is_teachers = lesson.origin == "feedback" and (lesson.source or "").startswith(TEACHER_PREFIX)
+        tier = TEACHER_TIER if is_teachers else TIERS[lesson.origin]
         given, held = Given((tier, *lesson.rank[1:]), lesson.label, lesson.source), self.of(lesson.id)
         if lesson.output in held and given.rank < held[lesson.output].rank:
             return False
@@ -68,3 +71,18 @@ def questions(message: Seen) -> dict[str, Served]:
     """The outputs that need a person. Of a message that needs nobody, all are asked."""
     served = message.latest or _NOT_SERVED
     return {name: each for name, each in served.items() if each.uncertain or each.audit} or served
+
+
+def counts(lesson: Lesson, spec_sequence: int) -> bool:
+    """False if the learner set it aside, or it only assumes what a person was to be asked."""
+    served, outcome = lesson.served, lesson.effect and lesson.effect.outcome
+    if lesson.origin == "assumed" and served and (served.uncertain or served.audit):
+        return False
+    # What outranked a stale lesson under an earlier spec may since have been retracted.
+    return outcome != "refused" and (outcome != "stale" or lesson.sequence < spec_sequence)
+
+
+def with_output(message: Seen, output: str, served: Served) -> Seen:
+    if output == FIRST:
+        return replace(message, served=served)
+    return replace(message, others=(message.others or {}) | {output: served})

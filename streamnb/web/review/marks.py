@@ -21,7 +21,7 @@ def marks(text: str, features: Iterable[str]) -> list[Span]:
     """Where each feature is, as offsets in code points. They are in order and do not touch."""
     folded, origins = _folded(text[:MARKED_CHARACTERS])
     spans = []
-    for feature in filter(_is_worth_showing, features):
+    for feature in filter(is_worth_showing, features):
         inside = r"\s+".join(map(re.escape, feature.split()))
         before = f"(?<!{_SPACED_LETTER})" if _IS_SPACED(feature[0]) else ""
         after = f"(?!{_SPACED_LETTER})" if _IS_SPACED(feature[-1]) else ""
@@ -39,8 +39,8 @@ def marks(text: str, features: Iterable[str]) -> list[Span]:
     return merged
 
 
-def _is_worth_showing(feature: str) -> bool:
-    """Punctuation can be evidence, but a mark on a lone comma tells a reader nothing."""
+def is_worth_showing(feature: str) -> bool:
+    """Punctuation can be evidence, but a lone comma tells a reader nothing."""
     return any(unicodedata.category(character)[0] not in "PZ" for character in feature)
 
 

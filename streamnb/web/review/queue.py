@@ -8,29 +8,26 @@ are drawn at random too, which soon tells bad luck from a change.
 
 import random
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 
-from streamnb.engine.log.lessons import TIERS, Label, Lesson, Rank
+from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import Seen
-from streamnb.engine.log.spec import id_hash
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.state.renames import renamed
 from streamnb.engine.state.model_state import ModelState
 from streamnb.web.review.copies import RecentAnswers
-from streamnb.web.review.pool import Candidate, Pool, margin
+from streamnb.web.review.holds import HOLD_SECONDS
+from streamnb.web.review.known import Given, KnownLabels, counts, with_output
+from streamnb.web.review.pool import Candidate, Pool, refresh_margins
 
-HOLD_SECONDS = 120.0
 RANDOM_EVERY = 5
 
 _UNCERTAIN, _AUDITED, _CERTAIN = 5_000, 1_000, 2_000
 _NEWEST = 50
-_UNFAMILIAR_MARGIN = 0.25  # the share of an unfamiliar message's margin that is believed
 _FAIRLY_SURE, _CHECKS_AN_ERROR, _MOST_CHECKS = 0.6, 2, 10
-_REMEMBERED_LABELS, _UNDOABLE_ANSWERS, _HELD = 50_000, 200, 1_000
-# Each request works out margins again for about this many characters, the stalest first.
-_CHARACTERS_A_REQUEST, _CHARACTERS_A_CALL, _CHARACTERS_A_VECTOR = 600_000, 150, 1_000
-_CHANGES_NOTHING = ("stale", "refused", "retracted")
+_UNDOABLE_ANSWERS, _HELD = 1_000, 1_000
 
 
 class ReviewQueue:
@@ -44,52 +41,62 @@ class ReviewQueue:
         # Under heavy traffic a message leaves its pool while it is being read, so it is here too.
         self._shown, self._answered = Pool(_HELD), Pool(_UNDOABLE_ANSWERS)
         self._recent = RecentAnswers()
-        # By id: the rank of its latest label, and whether that is a class rather than an undo.
-        self._labels: OrderedDict[str, tuple[Rank, bool]] = OrderedDict()
+        self._labels = KnownLabels()
         self._state: ModelState | None = None
+        self._spec: ModelSpec | None = None
         self._offered = self._checks_due = 0
+
+    def follow_spec(self, spec: ModelSpec) -> bool:
+        """True if other labels stand under it. They are forgotten, and must be noted again."""
+        with self._lock:
+            before, self._spec = self._spec or spec, spec
+            has_changed = (before.retractions, before.renames) != (spec.retractions, spec.renames)
+            if has_changed:
+                self._labels, self._recent = KnownLabels(), RecentAnswers()
+            return has_changed
 
     def add(self, messages: Iterable[Seen]) -> None:
         with self._lock:
             for message in messages:
-                is_labelled = self._labels.get(message.id, (None, False))[1]
                 # The first message with an id is the one that a label joins.
-                if not is_labelled and not self._find(message.id) and not self._is_erased(message):
-                    self._pool_of(message).add(Candidate.of(message))
+                if message.revised or not self._find(message.id):
+                    self._place(Candidate.of(message))
 
     def note_answers(self, labels: Iterable[Label]) -> None:
         """Labels that this process has just stored."""
         with self._lock:
             for label in labels:
                 candidate = self._shown.candidates.get(label.id) or self._find(label.id)
-                if candidate and label.label is not None:
-                    served = candidate.message.served
-                    if candidate.held_until and served and served.confidence >= _FAIRLY_SURE:
-                        more = _CHECKS_AN_ERROR * (served.label != label.label)
-                        self._checks_due = min(self._checks_due + more, _MOST_CHECKS)
-                    self._answered.add(candidate)
-                    self._recent.add(label.id, candidate.message.text, self._clock())
-                self._note(label)
+                self._note_label(label)
+                if candidate and any(answer is not None for answer in label.answers.values()):
+                    self._learn_from(label, candidate)
 
     def note_labels(self, labels: Iterable[Label]) -> None:
         """Labels on their way to the learner, from any process."""
         with self._lock:
             for label in labels:
-                self._note(label)
+                self._note_label(label)
 
     def note_lessons(self, lessons: Iterable[Lesson]) -> None:
         with self._lock:
+            spec = self._spec
             for lesson in lessons:
-                if lesson.effect and lesson.effect.outcome in _CHANGES_NOTHING:
-                    continue
-                served = lesson.served
-                if lesson.origin == "assumed" and served and (served.uncertain or served.audit):
-                    continue
-                self._note(lesson)
+                if spec and spec.retractions and spec.retracts(lesson):
+                    self._bring_back(lesson)
+                elif counts(lesson, spec.sequence if spec else 0):
+                    self._note(renamed(lesson, spec.renames) if spec else lesson)
 
-    def size(self, selective: bool) -> int:
-        pools = self._pools[:2] if selective else self._pools
-        return sum(len(pool.candidates) for pool in pools)
+    def labels_of(self, id: str) -> dict[str, Given]:
+        with self._lock:
+            return self._labels.of(id)
+
+    def open_questions(self, message: Seen) -> dict[str, Served]:
+        with self._lock:
+            return self._labels.open_questions(message)
+
+    def size(self, selective: bool, tenant: str | None = None) -> int:
+        with self._lock:
+            return sum(len(pool.of(tenant)) for pool in self._pools[: 2 if selective else 3])
 
     def choose(
         self,
@@ -100,11 +107,14 @@ class ReviewQueue:
         holder: str | None = None,
         skipped: Collection[str] = (),
         first: str | None = None,
+        tenant: str | None = None,
+        is_taken: Callable[[str], bool] = lambda id: False,
     ) -> list[Seen]:
         """Call with the model's lock held.
 
         `selective` says that the service decides which predictions need a person. The others are
         then offered only at random, and only if none is audited. `first` is an id to offer first.
+        A message that `is_taken` by a page is never offered.
         """
         with self._lock:
             self._follow(state)
@@ -114,28 +124,28 @@ class ReviewQueue:
             uncertain, audited, certain = (
                 [
                     each
-                    for id, each in pool.candidates.items()
-                    if id not in skipped and each.message.text not in skipped_texts
+                    for each in pool.of(tenant)
+                    if each.message.id not in skipped and each.message.text not in skipped_texts
                 ]
                 for pool in self._pools
             )
-            self._refresh_margins(uncertain if selective else uncertain + certain, state)
+            refresh_margins(uncertain if selective else uncertain + certain, state)
             by_margin = partial(sorted, key=attrgetter("margin"))
             close = by_margin(uncertain) + ([] if selective else by_margin(certain))
-            has_audit = any(c.message.served and c.message.served.audit_share for c in certain[-1:])
+            has_audit = any(s.audit_share for c in certain[-1:] for s in c.message.latest.values())
             anywhere = uncertain if selective and has_audit else uncertain + certain
 
             chosen: dict[str, Candidate] = {}
-            if first is not None and (wanted := self._unlabelled(first)):
+            if first is not None and not is_taken(first) and (wanted := self._open(first, tenant)):
                 chosen[first] = wanted
-            # What another labeller has is offered only when nothing else is left.
+            # What another caller was just given is offered only when nothing else is left.
             for takes_held in (False, True):
 
                 def is_free(each: Candidate, takes_held: bool = takes_held) -> bool:
                     is_held = each.held_until > now and (holder is None or each.holder != holder)
                     if each.message.id in chosen or (is_held and not takes_held):
                         return False
-                    return not self._is_copy(each, now)
+                    return not is_taken(each.message.id) and not self._is_copy(each, now)
 
                 closest = filter(is_free, close)
                 audits, others = (filter(is_free, self._shuffled(x)) for x in (audited, anywhere))
@@ -162,42 +172,65 @@ class ReviewQueue:
         for pool in (*self._pools, self._shown, self._answered):
             for id, candidate in list(pool.candidates.items()):
                 candidate.version = -1
-                if self._is_erased(candidate.message):
+                if state.is_erased(id):
                     pool.take(id)
                     self._recent.remove(id)
 
-    def _note(self, label: Label | Lesson) -> None:
-        id = label.id
-        # Trust is left out: only the learner knows of it, and a label that it outranks is stale.
-        rank = TIERS[label.origin], label.time, label.partition, label.offset
-        if id in self._labels and rank < self._labels[id][0]:
-            return
-        self._labels[id] = rank, label.label is not None
-        self._labels.move_to_end(id)
-        if len(self._labels) > _REMEMBERED_LABELS:
-            self._labels.popitem(last=False)
-        if label.label is not None:
-            for pool in self._pools:
-                pool.take(id)
-        elif not self._find(id):
-            self._recent.remove(id)
-            answered = self._answered.take(id)
-            if (
-                answered is None
-                and label.served
-                and label.text is not None
-                and not self._is_erased(label)
-            ):
-                text = label.text or ""
-                seen = Seen(id, label.time, text, label.served, label.attributes, label.vector)
-                answered = Candidate.of(seen)
-            if answered:
-                self._pool_of(answered.message).add(answered)
+    def _learn_from(self, label: Label, candidate: Candidate) -> None:
+        """An answer's near-copies can wait, and a surprising one calls for more checks."""
+        message = candidate.message
+        for output, answer in label.answers.items():
+            served = message.served_for(output)
+            if candidate.held_until and served and served.confidence >= _FAIRLY_SURE:
+                more = _CHECKS_AN_ERROR * (served.answer != answer)
+                self._checks_due = min(self._checks_due + more, _MOST_CHECKS)
+        if not self._labels.open_questions(message):
+            self._recent.add(message, self._clock())
 
-    def _pool_of(self, message: Seen) -> Pool:
-        if message.served is None or message.served.uncertain:
-            return self._uncertain
-        return self._audited if message.served.audit else self._certain
+    def _note_label(self, label: Label) -> None:
+        spec = self._spec
+        for output, answer in label.answers.items():
+            lesson = label.lesson(output, answer)
+            if not (spec and label.time <= spec.time and spec.retracts(lesson)):
+                self._note(lesson)
+
+    def _note(self, lesson: Lesson) -> None:
+        if not self._labels.note(lesson):
+            return
+        if lesson.label is None:
+            self._bring_back(lesson)
+        elif candidate := self._find(lesson.id):
+            self._place(candidate)
+
+    def _bring_back(self, lesson: Lesson) -> None:
+        """Its question is open again, unless another label stands."""
+        id, output, served = lesson.id, lesson.output, lesson.served
+        candidate = self._find(id) or self._answered.candidates.get(id)
+        if served and candidate and output not in candidate.message.by_output:
+            candidate.message = with_output(candidate.message, output, served)
+        elif served and not candidate and lesson.text is not None and not lesson.has_own_text:
+            message = Seen(id, lesson.time, lesson.text, None, lesson.attributes, lesson.vector)
+            message.tenant = lesson.tenant
+            candidate = Candidate.of(with_output(message, output, served))
+        if candidate:
+            self._recent.remove(id)
+            self._place(candidate)
+
+    def _place(self, candidate: Candidate) -> None:
+        """Put it into the one pool in which it belongs now."""
+        message = candidate.message
+        if self._state and self._state.is_erased(message.id):
+            return
+        asked = self._labels.open_questions(message).values()
+        if not asked:
+            own = self._answered
+        elif any(served.uncertain for served in asked):
+            own = self._uncertain
+        else:
+            own = self._audited if any(served.audit for served in asked) else self._certain
+        for pool in (*self._pools, self._answered):
+            pool.take(message.id)
+        own.add(candidate)
 
     def _find(self, id: str) -> Candidate | None:
         for pool in self._pools:
@@ -205,14 +238,11 @@ class ReviewQueue:
                 return pool.candidates[id]
         return None
 
-    def _unlabelled(self, id: str) -> Candidate | None:
-        is_labelled = self._labels.get(id, (None, False))[1]
-        return None if is_labelled else self._find(id) or self._shown.candidates.get(id)
-
-    def _is_erased(self, message: Seen | Label | Lesson) -> bool:
-        return bool(
-            self._state and self._state.erased and id_hash(message.id) in self._state.erased
-        )
+    def _open(self, id: str, tenant: str | None) -> Candidate | None:
+        found = self._find(id) or self._shown.candidates.get(id)
+        if found and tenant in (None, found.message.tenant):
+            return found if self._labels.open_questions(found.message) else None
+        return None
 
     def _drop_expired(self, now_ms: int) -> None:
         """A label given after the feedback window would be dead-lettered."""
@@ -222,25 +252,13 @@ class ReviewQueue:
             for id in [id for id, each in pool.candidates.items() if each.message.time < oldest]:
                 pool.take(id)
 
-    def _refresh_margins(self, candidates: list[Candidate], state: ModelState) -> None:
-        model, budget = state.model, _CHARACTERS_A_REQUEST
-        for candidate in sorted(candidates, key=attrgetter("version", "margin")):
-            if candidate.version == state.version or budget <= 0:
-                return
-            seen = candidate.message
-            answer = model.predict(state.features(seen.text, seen.attributes, seen.vector), 2)
-            candidate.margin = margin(answer.probabilities) if answer.recognised else 0.0
-            candidate.margin *= _UNFAMILIAR_MARGIN if answer.unfamiliar else 1
-            candidate.version = state.version
-            budget -= candidate.size + (_CHARACTERS_A_VECTOR if seen.vector else _CHARACTERS_A_CALL)
-
     def _is_copy(self, candidate: Candidate, now: float) -> bool:
         recent = self._recent
         if candidate.original:
             if recent.holds(candidate.original, now):
                 return True
             candidate.compared = 0
-        candidate.original = recent.original_of(candidate.message.text, candidate.compared, now)
+        candidate.original = recent.original_of(candidate.message, candidate.compared, now)
         candidate.compared = recent.count
         return candidate.original is not None
 
