@@ -34,7 +34,7 @@ class Loop(AbstractContextManager):
     def __init__(self, run: int = 0, encode=None, **settings) -> None:
         self._settings = Settings(**settings).engine
         self._service = OfflineService(self._settings, ModelSettings(), encode)
-        self._queue = ReviewQueue(self._settings.feedback_window_ms, lambda: 0, seed=run)
+        self._queue = ReviewQueue(self._settings, lambda: 0, seed=run)
         self._chance = random.Random(run)
         self._truths: dict[str, str] = {}
 

@@ -18,6 +18,7 @@ from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message
 from streamnb.engine.records.format import RecordFormat
+from streamnb.engine.records.values import mend_json
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.settings import Settings
 from streamnb.web.errors import ApiError
@@ -50,6 +51,44 @@ class _RefusingOutput(Output):
         raise _refusal(UnusableError(reason, detail), original.offset)
 
 
+class _RequestDecoder(Decoder):
+    """Reads the standard fields, and their contents as the workers read theirs.
+
+    Outputs and copied fields are named by their paths, and so are also found there.
+    """
+
+    def __init__(self, given: RecordFormat) -> None:
+        standard = RecordFormat(
+            max_text_bytes=given.max_text_bytes,
+            fold_label_case=given.fold_label_case,
+            text_format=given.text_format,
+            source_field=given.source_field and "source",
+            author_field=given.author_field and "author",
+            vector_field=given.vector_field and "vector",
+            tenant_field=given.tenant_field and "tenant",
+            others=given.others,
+            has_first=given.has_first,
+            copy_fields=given.copy_fields,
+        )
+        # Whether there is a decisions topic is for the learner to say, whatever `serve` was told.
+        super().__init__(standard, decides=True)
+        self._of_labels = Decoder(dataclasses.replace(standard, label_field=given.label_field))
+
+    def message(self, record: Record, now: int) -> Message:
+        """With no filter and no envelope, the decoder skips no message."""
+        message = cast(Message, super().message(record, now))
+        if _has_outputs(record) and (label := self.label(record)):
+            message.label = cast(str | None, label.label)
+            given = (label.outputs or {}).items()
+            message.outputs = {name: each for name, each in given if each is not None} or None
+        return message
+
+    def label(self, record: Record) -> Label | None:
+        """None if every label that it has is a null that means "not given"."""
+        label = self._of_labels.feedback(record, record.timestamp)
+        return label if isinstance(label, Label) else None
+
+
 class Intake:
     """Call `records` from one thread only, and the others with the model's lock held.
 
@@ -58,7 +97,7 @@ class Intake:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.engine
-        self._decoder = Decoder(_standard_format(settings.record_format))
+        self._decoder = _RequestDecoder(settings.record_format)
         # The decoder names a record that has no id after its topic, and no caller can guess this.
         self._topic = f"http-{secrets.token_hex(8)}"
         codecs = Codecs(self._decoder, self._encode_prediction)
@@ -99,26 +138,28 @@ class Intake:
         labels = []
         for record in records:
             try:
-                # With no filter and no envelope, the decoder skips nothing.
-                label = cast(Label, self._decoder.feedback(record, record.timestamp))
+                label = self._decoder.label(record)
             except UnusableError as error:
                 raise _refusal(error, record.offset) from None
-            labels.append(self._forwarded(label, state, labeller))
+            if label:
+                labels.append(self._forwarded(label, state, labeller))
         return labels
 
-    def message(self, record: Record) -> Message:
+    def message(self, record: Record) -> Seen:
         try:
-            return cast(Message, self._decoder.message(record, record.timestamp))
+            found = self._decoder.message(record, record.timestamp)
         except UnusableError as error:
             raise _refusal(error, record.offset) from None
+        return Seen("", 0, found.text, None, found.attributes, found.vector, tenant=found.tenant)
 
     def _forwarded(self, label: Label, state: ModelState, labeller: str | None) -> ForwardedLabel:
         """Refuses now what the learner would dead-letter later, as far as that is known."""
         try:
             if state.is_erased(label.id):
                 raise UnusableError("erased", ERASED)
-            if label.label is not None:
-                ClassNames(state, self._settings).resolve(label.label)
+            for output, answer in label.answers.items():
+                if answer is not None:
+                    ClassNames(state, self._settings, output).resolve(answer)
         except UnusableError as error:
             raise _refusal(error, label.offset) from None
         label.source = labeller or label.source
@@ -130,20 +171,15 @@ class Intake:
     def _encode_prediction(self, prediction: Prediction) -> bytes:
         if prediction.id.startswith(self._topic):  # nobody can label it, so it is not audited
             prediction.id, prediction.audit = cast(str, None), False
+            for other in (prediction.outputs or {}).values():
+                other.audit = False
         return _encode(prediction)
 
 
-def _standard_format(given: RecordFormat) -> RecordFormat:
-    """The standard fields, whose contents are read as the workers read theirs."""
-    return dataclasses.replace(
-        RecordFormat(),
-        max_text_bytes=given.max_text_bytes,
-        fold_label_case=given.fold_label_case,
-        text_format=given.text_format,
-        source_field=given.source_field and "source",
-        author_field=given.author_field and "author",
-        vector_field=given.vector_field and "vector",
-    )
+def _has_outputs(record: Record) -> bool:
+    """Whether it gives labels in the standard shape. The first test is only for speed."""
+    value = record.value or b""
+    return b'"outputs"' in value and bool(msgspec.json.decode(mend_json(value)).get("outputs"))
 
 
 def _refusal(error: UnusableError, offset: int) -> ApiError:

@@ -14,6 +14,10 @@ READ_AS_WORKERS_DO = (
     "vector_field",
     "fold_label_case",
     "classes",
+    "label_field",
+    "tags_field",
+    "tenant_field",
+    "copy_field",
     "feedback_window",
 )
 

@@ -44,7 +44,8 @@ class LabelRoutes:
 
     def _search(self, search: _Request) -> dict[str, Any]:
         """`next` is the `before` of the next page."""
-        is_tags = self._backend.is_tags(search.output)
+        search.output = self._backend.output_named(search.output)
+        is_tags = self._backend.engine.records.outputs[search.output]
         spec = self._backend.latest_state().spec
         if (progress := self._table.progress(spec)) < 1:
             return {"progress": progress, "rows": []}

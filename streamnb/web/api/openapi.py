@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, json
 
 from streamnb.engine import predictor
 from streamnb.engine.quality.diagnosis import Diagnosis
-from streamnb.engine.records.values import MAX_ID_CHARACTERS, MAX_LABEL_CHARACTERS
+from streamnb.engine.records.values import MAX_ID_CHARACTERS, MAX_LABEL_CHARACTERS, MAX_TAGS
 from streamnb.web.api.bodies import MAX_BODY_BYTES, MAX_ITEMS, Accepted, Error
 
 _ERRORS = {
@@ -32,6 +32,7 @@ _Name = Annotated[str, Meta(max_length=MAX_LABEL_CHARACTERS)] | float | bool | N
 _Label = _Name | Annotated[list[_Name], Meta(max_length=1)]
 _Value = str | float | bool | None
 _Features = dict[str, _Value | list[_Value]] | None
+_Outputs = dict[str, _Name | Annotated[list[_Name], Meta(max_length=MAX_TAGS)]] | None
 _Count = Annotated[int, Meta(ge=1, le=MAX_ITEMS)]
 
 
@@ -44,24 +45,44 @@ class _Record(Struct, kw_only=True):
     vector: Annotated[
         list[float] | str | None, Meta(description="Read if --vector-field is set.")
     ] = None
+    tenant: Annotated[_Name, Meta(description="Read if --tenant-field is set.")] = None
+    label: _Label = None
+    outputs: Annotated[_Outputs, Meta(description="A class or a list of tags, by output.")] = None
 
 
 class Message(_Record):
-    label: _Label = None
+    """The paths of --copy-field are read from it too."""
 
 
 class Feedback(_Record):
-    label: _Label
+    """It needs `label` or `outputs`. Null takes a label back, and absent outputs stay as they are."""
 
 
 class Prediction(predictor.Prediction):
     id: str | None  # type: ignore[assignment]  # a message that comes over HTTP may have none
 
 
+_Marks = Annotated[list[tuple[int, int]], Meta(description="The deciding words, in code points.")]
+
+
+class TeacherAnswer(Struct):
+    label: Annotated[str | list[str] | None, Meta(description="Null if it found no class to fit.")]
+    source: str
+
+
+class Question(prediction.OutputPrediction, kw_only=True):
+    """An output that waits for a person."""
+
+    output: Annotated[str, Meta(description="Empty for the first.")]
+    marks: _Marks
+    teacher: TeacherAnswer | None = None
+
+
 class ReviewItem(Prediction, kw_only=True):
     text: str
     time: Annotated[int, Meta(description="Milliseconds since the epoch.")]
-    marks: Annotated[list[tuple[int, int]], Meta(description="The deciding words, in code points.")]
+    marks: _Marks
+    questions: list[Question]
     features: _Features = None
 
 
@@ -70,7 +91,7 @@ class _Route(NamedTuple):
     answer: Any
     status: int = 200
     body: Any = None
-    query: tuple[str, Any, object] | None = None  # its name, type and default
+    query: tuple[tuple[str, Any, object], ...] = ()  # each one's name, type and default
 
 
 def _one_or_list(kind: Any) -> Any:
@@ -89,17 +110,17 @@ _ROUTES = {
     "/v1/review": _Route(
         "The unlabelled messages that are most worth a person's time.",
         list[ReviewItem],
-        query=("limit", _Count, 20),
+        query=(("limit", _Count, 20), ("tenant", str, None)),
     ),
     "/v1/model": _Route(
         "What the model has learnt, as `streamnb inspect --json` gives it.",
         dict[str, Any],
-        query=("words", _Count, 8),
+        query=(("words", _Count, 8),),
     ),
     "/v1/diagnosis": _Route(
         "What changed, as `streamnb diagnose --json` gives it.",
         Diagnosis,
-        query=("since", Annotated[str, Meta(examples=["10m", "7d"])], "1h"),
+        query=(("since", Annotated[str, Meta(examples=["10m", "7d"])], "1h"), ("output", str, None)),
     ),
 }
 
@@ -123,10 +144,10 @@ def openapi() -> dict[str, Any]:
         operation: dict[str, Any] = {"summary": route.summary, "responses": answers}
         if route.body:
             operation["requestBody"] = content(route.body, required=True)
-        if route.query:
-            name, kind, default = route.query
-            described = schema(kind) | {"default": default}
-            operation["parameters"] = [{"name": name, "in": "query", "schema": described}]
+        for name, kind, default in route.query:
+            described = schema(kind) | ({} if default is None else {"default": default})
+            parameter = {"name": name, "in": "query", "schema": described}
+            operation.setdefault("parameters", []).append(parameter)
         paths[path] = {"post" if route.body else "get": operation}
     schemes = {"token": {"type": "http", "scheme": "bearer"}}
     return {

@@ -72,8 +72,8 @@ class ReviewRoutes:
     async def answer(self, request: Request) -> Response:
         """As feedback, except that it never overwrites or takes back somebody else's label."""
         answer = await read_as(request, _Answer)
-        self._backend.is_tags(answer.output)
-        named = {answer.output or "label": answer.label}
+        output = self._backend.output_named(answer.output)
+        named = {output or "label": answer.label}
         record = msgspec.json.encode({"id": answer.id, "source": answer.source, "outputs": named})
         [forwarded] = await self._records.labels(request, Items([record], False))
         if answer.label is None:
@@ -81,7 +81,7 @@ class ReviewRoutes:
             self._holds.claim(answer.page, answer.id)
             await run_in_threadpool(self._holds.await_claim, answer.page)
         labels = await run_in_threadpool(self._queue.labels_of, answer.id)
-        label, given = forwarded.label, labels.get(answer.output)
+        label, given = forwarded.label, labels.get(output)
         if given and given.settles and given.source != label.source:
             detail = f"{given.source or 'somebody else'} has labelled this message; see Labels"
             raise ApiError(409, "answered_elsewhere", f"meanwhile, {detail}")

@@ -1,41 +1,27 @@
-"""The routes that only read: the review queue, the model, its quality and what changed."""
+"""The routes that only read: the model, its quality, and what changed."""
 
-import asyncio
 import threading
 import time
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
 from streamnb.admin.diagnosis import diagnose
 from streamnb.admin.inspection import describe_model
 from streamnb.durations import milliseconds, parse_duration
-from streamnb.engine.quality.certainty import targets
-from streamnb.engine.quality.diagnosis import Diagnosis
+from streamnb.engine.join.class_names import ClassNames
 from streamnb.engine.state.model_state import ModelState
-from streamnb.engine.state.renames import former_names
-from streamnb.web.api.bodies import MAX_ITEMS, as_json, json_errors, read_body
+from streamnb.web.api.bodies import MAX_ITEMS, as_json, whole_number
 from streamnb.web.errors import ApiError
 from streamnb.web.live.backend import Backend
-from streamnb.web.overview import overview
-from streamnb.web.review.showing import Presenter
+from streamnb.web.live.tail import Drift
+from streamnb.web.overview.figures import figures
+from streamnb.web.overview.timeline import Timeline
+from streamnb.web.overview.workers import workers
 
-MAX_SKIPPED = 5_000
-# After an answer the page waits this long for the model to learn it, and no longer.
-_SECONDS_TO_LEARN = 0.6
 # A diagnosis reads two periods of Kafka. A slow one is reused, ten seconds for each second extra.
 _QUICK_DIAGNOSIS_SECONDS, _DIAGNOSIS_REUSE = 3.0, 10
-
-
-class ReviewRequest(msgspec.Struct, forbid_unknown_fields=True):
-    limit: Annotated[int, msgspec.Meta(ge=1)] = 20
-    holder: Annotated[str, msgspec.Meta(max_length=256)] | None = None
-    skip: list[str] = []
-    first: str | None = None
-    after_version: int | None = None
 
 
 class ViewRoutes:
@@ -43,29 +29,12 @@ class ViewRoutes:
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self._model, self._settings = backend, backend.model, backend.settings
-        self._engine = backend.settings.engine
-        self._presenter = Presenter(self._engine)
+        self._engine, self._form = backend.engine, backend.engine.records
         self._diagnosing = threading.Lock()
-        self._diagnosis: tuple[tuple[int, int], float, Diagnosis] | None = None
-
-    async def review(self, request: Request) -> Response:
-        if request.method == "POST":
-            with json_errors():
-                wanted = msgspec.json.decode(await read_body(request), type=ReviewRequest)
-        else:
-            wanted = ReviewRequest(_whole_number(request, "limit", 20))
-        if wanted.limit > MAX_ITEMS or len(wanted.skip) > MAX_SKIPPED:
-            detail = f"limit may be up to {MAX_ITEMS}, and skip may hold {MAX_SKIPPED} ids"
-            raise ApiError(413, "list_too_long", detail)
-        give_up = time.monotonic() + _SECONDS_TO_LEARN
-        while self._model.require().state.version == wanted.after_version:
-            if time.monotonic() > give_up:
-                break
-            await asyncio.sleep(0.02)
-        return as_json(await run_in_threadpool(self._review, wanted))
+        self._diagnosis: tuple[object, float, dict[str, Any]] | None = None
 
     def model(self, request: Request) -> Response:
-        backend, words = self._backend, _whole_number(request, "words", 8)
+        backend, words = self._backend, whole_number(request, "words", 8)
         if words > MAX_ITEMS:
             raise ApiError(413, "list_too_long", f"words may be up to {MAX_ITEMS}")
         state = backend.latest_state() if backend.is_kafka_up else self._model.require().state
@@ -73,80 +42,82 @@ class ViewRoutes:
             return as_json(describe_model(self._settings.name, state, backend.clock(), words))
 
     def overview(self, request: Request) -> Response:
-        state = self._model.require().state
-        traffic, thresholds = self._backend.tail.traffic.copy(), state.thresholds
+        backend, tail, state = self._backend, self._backend.tail, self._model.require().state
+        name = self._output(request)
+        traffic = [each[name] for each in tail.traffic.copy() if name in each]
         with self._model.lock:
-            report = state.scoreboard.report(traffic, thresholds or self._engine.wanted)
-        drift = {"drift_events": state.drift_events, "last_drift_time": state.last_drift_time}
-        return as_json(overview(report) | drift)
+            output = state.output(name, self._form.outputs[name])
+            thresholds = state.thresholds.get(name, self._engine.of(name).wanted)
+            report = output.scoreboard.report(traffic, thresholds)
+        # The workers' notes of drift reach only as far back as the seen topic was read.
+        drifts, last = list(tail.drifts), output.scoring.last_drift_time
+        if last and all(each.kind != "errors" for each in drifts):
+            drifts = sorted([*drifts, Drift(last, "errors")])
+        service = workers(self._settings, backend.transport) | {
+            "last_message_time": tail.last_message_time,
+            "drifts": [each._asdict() for each in drifts],
+            "watched_since": tail.first_time,
+        }
+        return as_json(figures(report, self._engine) | service)
 
     def diagnosis(self, request: Request) -> Response:
+        return as_json(self._history(request)["diagnosis"])
+
+    def history(self, request: Request) -> Response:
+        return as_json(self._history(request))
+
+    def status(self, state: ModelState) -> dict[str, Any]:
+        """What the page polls for, once there is a model."""
+        with self._model.lock:
+            outputs = [self._described(name, state) for name in self._form.outputs]
+        return {
+            "model_version": state.version,
+            "history": state.spec.sequence,  # changes with each erasure, retraction and rename
+            "outputs": outputs,
+            "has_tenants": bool(self._form.tenant_field),
+            "has_traffic": self._backend.tail.last_message_time is not None,
+            "messages_topic": self._settings.topics.messages,
+        }
+
+    def _described(self, name: str, state: ModelState) -> dict[str, Any]:
+        """An output, with the classes that it has learnt and those that the settings name."""
+        form, allowed = self._form, self._engine.of(name).classes
+        output, names = state.output(name, form.outputs[name]), ClassNames(state, self._engine, name)
+        described = ((*form.split_output(x), text) for x, text in self._engine.descriptions.items())
+        descriptions = {names.class_of(label): text for of, label, text in described if of == name}
+        labels = {*output.model.class_names, *map(names.class_of, allowed), *descriptions}
+        return {
+            "name": name,
+            "title": form.path_of(name),
+            "is_tags": output.is_tags,
+            "examples": output.examples,
+            "classes": [
+                {"label": label, "description": descriptions.get(label)}
+                for label in sorted(filter(None, labels))
+            ],
+            "takes_new_classes": not allowed,
+        }
+
+    def _output(self, request: Request) -> str:
+        given = request.query_params.get("output")
+        return self._backend.output_named(given) if given else next(iter(self._form.outputs))
+
+    def _history(self, request: Request) -> dict[str, Any]:
+        """Of the period that `since` gives as a duration, or `from` as the time of its start."""
+        query, output = request.query_params, self._output(request)
         try:
-            period = milliseconds(parse_duration(request.query_params.get("since", "1h")[:40]))
+            period = milliseconds(parse_duration(query.get("since", "1h")[:40]))
         except ValueError as error:
             raise ApiError(400, "invalid_query", f"since: {error}") from None
+        start = whole_number(request, "from", 1) if "from" in query else None
         with self._diagnosing:
-            key = period, self._backend.latest_state().spec.sequence
+            key = period, start, output, self._backend.latest_state().spec.sequence
             held, began = self._diagnosis, time.monotonic()
             if held is None or held[0] != key or began > held[1]:
                 now = round(self._backend.clock() * 1000)
-                found = diagnose(self._settings, self._backend.transport, period, now)
+                timeline = Timeline(min(start or now - period, now), now, output)
+                diagnosis = diagnose(self._settings, self._backend.transport, timeline)
+                found = {"diagnosis": diagnosis} | timeline.lines()
                 too_long = time.monotonic() - began - _QUICK_DIAGNOSIS_SECONDS
                 held = self._diagnosis = key, began + _DIAGNOSIS_REUSE * too_long, found
-            return as_json(held[2])
-
-    def status(self) -> dict[str, Any]:
-        """What the page polls for."""
-        backend, serving = self._backend, self._model.serving
-        status = {"name": self._settings.name, "kafka_up": backend.is_kafka_up, "ready": False}
-        if serving is None or not backend.is_ready:
-            return status
-        state = serving.state
-        with self._model.lock:
-            classes = state.model.examples
-        former = former_names(state.spec.renames)
-        allowed = filter(None, (former.get(name, name) for name in self._engine.classes))
-        return status | {
-            "ready": True,
-            "model_version": state.version,
-            "erasures": state.spec.erasures,
-            "classes": [
-                {"label": label, "examples": examples}
-                for label, examples in (dict.fromkeys(allowed, 0) | classes).items()
-            ],
-            "takes_new_classes": not self._engine.classes,
-            "waiting": self.waiting(),
-        }
-
-    def waiting(self) -> int:
-        serving = self._model.serving
-        return self._backend.queue.size(self._is_selective(serving.state)) if serving else 0
-
-    def _review(self, wanted: ReviewRequest) -> list[dict[str, Any]]:
-        state = self._backend.latest_state()
-        with self._model.lock:
-            messages = self._backend.queue.choose(
-                state,
-                wanted.limit,
-                selective=self._is_selective(state),
-                holder=wanted.holder,
-                skipped=set(wanted.skip),
-                first=wanted.first,
-            )
-        shown = []
-        for message in messages:
-            with self._model.lock:
-                shown.append(self._presenter.for_review(message, state))
-        return shown
-
-    def _is_selective(self, state: ModelState) -> bool:
-        """Whether the user has said which predictions need a person."""
-        thresholds = state.thresholds or self._engine.wanted
-        return bool(targets(thresholds) or self._engine.min_confidence)
-
-
-def _whole_number(request: Request, name: str, default: int) -> int:
-    given = request.query_params.get(name, str(default))
-    if not (given.isascii() and given.isdigit() and len(given) < 20 and int(given) > 0):
-        raise ApiError(400, "invalid_query", f"{name} must be a whole number above zero")
-    return int(given)
+            return held[2]

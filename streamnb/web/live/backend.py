@@ -9,7 +9,6 @@ from contextlib import closing
 from typing import Protocol
 
 from streamnb.admin.live.agreement import Agreement
-from streamnb.durations import milliseconds
 from streamnb.engine.log.seen import Entry
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import TransientError
@@ -55,7 +54,7 @@ class Backend:
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self.settings, self.transport, self.clock = settings, transport, Clock()
         self.engine = settings.engine
-        self.queue = ReviewQueue(milliseconds(settings.feedback_window), self.clock)
+        self.queue = ReviewQueue(self.engine, self.clock)
         self.model = LiveModel(settings, transport, self.clock)
         self._handover = Handover(settings.topics.seen, transport)
         self.holds = Holds(self._handover.submit_note, self.clock)
@@ -82,12 +81,12 @@ class Backend:
     def is_ready(self) -> bool:
         return self.model.serving is not None and self.tail.has_caught_up
 
-    def is_tags(self, output: str) -> bool:
-        """Refuses a name that is no output's."""
+    def output_named(self, name: str) -> str:
+        """As the log names it. The page calls the first output by the empty name, as the log does."""
         form = self.engine.records
-        if output not in form.outputs:
-            raise ApiError(422, "unknown_output", unknown_output(output, form).detail)
-        return form.outputs[output]
+        if (output := form.output_named(name or "label")) is None:
+            raise ApiError(422, "unknown_output", unknown_output(name, form).detail)
+        return output
 
     def is_selective(self, state: ModelState) -> bool:
         """Whether the user has said which predictions need a person."""

@@ -16,6 +16,7 @@ let isRenaming = false;
 let shown = null;
 
 const labeller = () => status?.labeller ?? localStorage.getItem("labeller");
+const tenant = () => (status?.has_tenants && sessionStorage.getItem("tenant")) || null;
 const wanted = () => (Object.hasOwn(views, location.hash.slice(1)) ? location.hash.slice(1) : "review");
 
 function trouble() {
@@ -68,14 +69,14 @@ function renderScope() {
   byId("scope").hidden = byId("output-field").hidden && byId("tenant-field").hidden;
   return {
     output: outputs.find((each) => each.name === byId("output").value),
-    tenant: (status?.has_tenants && sessionStorage.getItem("tenant")) || null,
+    tenant: tenant(),
   };
 }
 
 async function poll() {
   const watch = review.watch();
   try {
-    status = await call("status", { page: pageName, ids: watch.ids, reviewing: shown === "review" });
+    status = await call("status", { page: pageName, ids: watch.ids, reviewing: shown === "review", tenant: tenant() });
     failure = null;
     if (status.ready) watch.follow(status);
   } catch (error) {

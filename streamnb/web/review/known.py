@@ -1,6 +1,7 @@
 """The latest labels, as far as this process has heard, and the questions that they leave open."""
 
 from collections import OrderedDict
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -31,7 +32,9 @@ class Given(NamedTuple):
 
 
 class KnownLabels:
-    def __init__(self) -> None:
+    def __init__(self, outputs: Collection[str]) -> None:
+        """Only these outputs are asked about."""
+        self._outputs = outputs
         self._by_id: OrderedDict[str, dict[str, Given]] = OrderedDict()
 
     def of(self, id: str) -> dict[str, Given]:
@@ -54,8 +57,8 @@ class KnownLabels:
 
     def open_questions(self, message: Seen) -> dict[str, Served]:
         """What was served for each output that a person should still label."""
-        asked, labels = questions(message), self.of(message.id)
-        if not labels:
+        asked = {name: each for name, each in questions(message).items() if name in self._outputs}
+        if not (labels := self.of(message.id)):
             return asked
         is_checked = is_audited(f"teacher/{message.id}", TEACHER_CHECK_SHARE)
         return {

@@ -16,6 +16,7 @@ from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.state.renames import renamed
+from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
 from streamnb.web.review.copies import RecentAnswers
 from streamnb.web.review.holds import HOLD_SECONDS
@@ -33,15 +34,16 @@ _UNDOABLE_ANSWERS, _HELD = 1_000, 1_000
 class ReviewQueue:
     """Safe to share between threads."""
 
-    def __init__(self, window_ms: int, clock: Callable[[], float], seed: int | None = None) -> None:
-        self._window_ms, self._clock, self._random = window_ms, clock, random.Random(seed)
+    def __init__(self, settings: EngineSettings, clock: Callable[[], float], seed: int | None = None) -> None:
+        self._window_ms, self._outputs = settings.feedback_window_ms, settings.records.outputs
+        self._clock, self._random = clock, random.Random(seed)
         self._lock = threading.Lock()
         self._uncertain, self._audited, self._certain = map(Pool, (_UNCERTAIN, _AUDITED, _CERTAIN))
         self._pools = self._uncertain, self._audited, self._certain
         # Under heavy traffic a message leaves its pool while it is being read, so it is here too.
         self._shown, self._answered = Pool(_HELD), Pool(_UNDOABLE_ANSWERS)
         self._recent = RecentAnswers()
-        self._labels = KnownLabels()
+        self._labels = KnownLabels(self._outputs)
         self._state: ModelState | None = None
         self._spec: ModelSpec | None = None
         self._offered = self._checks_due = 0
@@ -52,7 +54,7 @@ class ReviewQueue:
             before, self._spec = self._spec or spec, spec
             has_changed = (before.retractions, before.renames) != (spec.retractions, spec.renames)
             if has_changed:
-                self._labels, self._recent = KnownLabels(), RecentAnswers()
+                self._labels, self._recent = KnownLabels(self._outputs), RecentAnswers()
             return has_changed
 
     def add(self, messages: Iterable[Seen]) -> None:

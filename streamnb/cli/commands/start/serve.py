@@ -14,7 +14,7 @@ from streamnb.service.settings import Settings
 from streamnb.service.settings.http import READ_AS_WORKERS_DO
 
 # Those of the workers' other settings that bear on it.
-_USED = (*READ_AS_WORKERS_DO, "source_field", "quality_window", "log_level")
+_USED = (*READ_AS_WORKERS_DO, "source_field", "quality_window", "messages_topic", "log_level")
 
 
 @click.command(epilog=f"Also, as for `run`: {', '.join(map(flag_of, _USED))}.")
@@ -22,7 +22,7 @@ _USED = (*READ_AS_WORKERS_DO, "source_field", "quality_window", "log_level")
 def command(settings: Settings) -> None:
     """Serve the labelling page and the HTTP API, beside a running service.
 
-    Give it the workers' settings, so that it predicts as they do. It keeps nothing on disk.
+    Give it the workers' settings, so that it predicts as they do. It needs no state directory.
     """
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
