@@ -22,9 +22,9 @@ _CLOCK_SKEW_MS = 60_000
 _NEAR_ENOUGH_OFFSETS = 64
 
 
-def diagnose(settings: Settings, transport: Transport, period_ms: int, now_ms: int) -> Diagnosis:
-    """The last `period_ms` beside the same time before it, by messages' and labels' own times."""
-    topics, diagnoser = settings.topics, Diagnoser(now_ms - period_ms, now_ms)
+def diagnose(settings: Settings, transport: Transport, diagnoser: Diagnoser) -> Diagnosis:
+    """Its period beside the same time before it, by messages' and labels' own times."""
+    topics = settings.topics
     for topic in (topics.lessons, topics.seen):
         if transport.describe(topic) is None:
             raise StreamnbError(f"there is no topic {topic}; check --name and --bootstrap-servers")
@@ -43,6 +43,8 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
     start = _offset_at(transport, topics.lessons, written_from)
     spec = _latest_spec(transport, topics.lessons, start)
     for lesson in _lessons(transport, topics.lessons, start, spec):
+        if lesson.output != diagnoser.output:
+            continue
         is_retracted = spec.retracts(lesson) if spec else _was_blocked(lesson)
         lesson = renamed(lesson, spec.renames) if spec and spec.renames else lesson
         if lesson.origin == "message":
@@ -59,8 +61,9 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
     ):
         for entry in batches.unpack_seen(record):
             if type(entry) is Seen and not (erased and id_hash(entry.id) in erased):
-                served = entry.served and renamed_served(entry.served, renames)
-                diagnoser.add_message(entry.time, entry.text, served)
+                if served := entry.served_for(diagnoser.output):
+                    served = renamed_served(served, renames, diagnoser.output)
+                    diagnoser.add_message(entry.time, entry.text, served)
 
 
 def _log_id(transport: Transport, topic: str) -> str:

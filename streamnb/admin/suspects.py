@@ -55,7 +55,9 @@ def _held_out_answers(
     """Each example's place, with an answer from a model that has not learnt it."""
     # The order is random here, so no label is older than another.
     settings = msgspec.structs.replace(settings, half_life=None)
-    features = [extract(each.text or "", each.attributes, each.vector) for each in examples]
+    features = [
+        extract(each.text or "", each.attributes, each.vector, each.tenant) for each in examples
+    ]
     order, chance = list(range(len(examples))), random.Random(0)
     for _ in range(_SHUFFLES):
         chance.shuffle(order)

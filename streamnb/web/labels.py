@@ -1,8 +1,8 @@
 """Every label that stands, in a table that the Labels view can search.
 
 The table is filled from the lessons log when the view is first opened, and then follows it. It is
-SQLite's temporary database, whose file has no name and goes when it is closed. Each new spec, and so
-each erasure, closes it.
+SQLite's temporary database, whose file has no name and goes when it is closed. Each new spec, and
+so each erasure, closes it.
 """
 
 import re
@@ -39,7 +39,8 @@ CREATE TABLE labels (
 )"""
 # A lesson with no text repeats the content before it.
 _ADD = """
-INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, output) DO UPDATE SET
+INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (id, output) DO UPDATE SET
     (sequence, label, source, given_at, tier, time, partition, offset) =
         (?1, ?4, ?5, ?6, ?7, ?8, ?9, ?10),
     tenant = coalesce(?11, tenant),
@@ -101,8 +102,8 @@ class LabelTable:
     def rows(self, search: Search, ids: list[str] | None = None) -> list[dict[str, Any]]:
         """Newest first."""
         columns = (
-            f"sequence, id, label, source, tenant, given_at AS time, tier = {TRUSTED_TIER} AS trusted,"
-            f" substr(text, 1, {_SHOWN_CHARACTERS}) AS text"
+            "sequence, id, label, source, tenant, given_at AS time,"
+            f" tier = {TRUSTED_TIER} AS trusted, substr(text, 1, {_SHOWN_CHARACTERS}) AS text"
         )
         with self._select(columns, search, ids) as rows:
             return [dict(row) | {"label": msgspec.json.decode(row["label"])} for row in rows]

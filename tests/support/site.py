@@ -35,6 +35,16 @@ class Api:
     def examples(self):
         return self.get("model")["examples"]
 
+    def label_of(self, id, output=""):
+        """The label that stands, and its source."""
+
+        def read():
+            found = self.post("labels", {"id": id, "output": output})
+            return found["progress"] == 1 and found
+
+        rows = until(read, "the labels to be read")["rows"]
+        return (rows[0]["label"], rows[0]["source"]) if rows else None
+
     def queued(self):
         return {message["id"]: message for message in self.get("review", limit=1000)}
 
@@ -74,10 +84,10 @@ class Site(Api):
         self.service.close()
         self.http.close()
 
-    def produce(self, role, *records):
+    def produce(self, role, *records, **options):
         producer = self.cluster.producer()
         for record in records:
-            producer.produce(self.service.topic(role), json.dumps(record))
+            producer.produce(self.service.topic(role), json.dumps(record), **options)
         assert producer.flush(PATIENCE) == 0
 
     def predictions(self):
@@ -86,11 +96,16 @@ class Site(Api):
         return {each["id"]: each for each in (json.loads(record.value()) for record in records)}
 
     def start_server(self, *flags):
-        command = [*STREAMNB, "serve", "--http-port", "0", *flags]
-        self.server = self.service.launch(command, self.service.folder / "serve")
-        self.server.logs("the page is at")
-        super().__init__(re.search(r"the page is at (\S+)/", self.server.log)[1], self._token)
+        self.server, address = self.launch_server(*flags)
+        super().__init__(address, self._token)
         until(lambda: self.server.require_alive() or self.is_ready(), "serve to be ready")
+
+    def launch_server(self, *flags):
+        """One more `serve`, and its address."""
+        command = [*STREAMNB, "serve", "--http-port", "0", *flags]
+        server = self.service.launch(command, self.service.folder / "serve")
+        server.logs("the page is at")
+        return server, re.search(r"the page is at (\S+)/", server.log)[1]
 
 
 def _content(response):

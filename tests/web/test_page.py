@@ -1,70 +1,21 @@
 """The real page in headless Chromium, with a worker and `streamnb serve` on Apache Kafka."""
 
 import json
-import re
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support.browser import expect_message, name_class, sign_in
 from tests.support.cluster import Cluster
-from tests.support.kafka import unavailable
 from tests.support.site import Site
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 MARKUP = '<script>document.title = "ran"</script><img src=x onerror="document.title = 1"><b>x</b>'
 LATER = {"id": "m3", "text": "has the courier come"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or unavailable("no chromium: install Debian's chromium")
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as it:
-        yield it
-
-
-@pytest.fixture
-def visit(browser):
-    """A function that opens a site's page. No page may raise, or ask another address."""
-    faults, contexts = [], []
-
-    def open_page(site, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        allowed = re.compile(rf"{re.escape(site.address)}/[\w./]*(\?since=\w+)?")
-        page.on("request", lambda each: allowed.fullmatch(each.url) or faults.append(each.url))
-        page.goto(site.address)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def sign_in(page, name):
-    page.get_by_label("Your name").fill(name)
-    page.keyboard.press("Enter")
-
-
-def expect_message(page, text):
-    expect(page.locator("#text")).to_have_text(text)
-    expect(page.locator("#review")).not_to_have_attribute("aria-busy", "true")
-
-
-def name_class(page, label):
-    page.keyboard.press("/")
-    page.keyboard.type(label)
-    page.keyboard.press("Enter")
-    expect(page.locator("#answers strong").first).to_have_text(label)
 
 
 def test_from_no_labels_a_person_makes_two_classes_by_keyboard(
@@ -78,7 +29,15 @@ def test_from_no_labels_a_person_makes_two_classes_by_keyboard(
 
         page = visit(site)
         sign_in(page, "Ann")
-        expect(page.get_by_role("heading", name="Nothing to review")).to_be_visible()
+        expect(page.locator("#empty")).to_contain_text(f"Publish some to {name}.messages")
+        for view, advice in [
+            ("Labels", "There are no labels yet. Answer some"),
+            ("Overview", "No message has come yet. Publish some"),
+            ("Try it", "The model has learnt nothing yet"),
+            ("Review", "Nothing to review"),
+        ]:
+            page.get_by_role("link", name=view, exact=True).click()
+            expect(page.locator("main > :visible")).to_contain_text(advice)
         arrives("m1", "please refund my invoice")
         expect(page.locator("#hint")).to_contain_text("no classes yet")
         name_class(page, "billing")
@@ -120,8 +79,12 @@ def test_strangers_text_stays_text_and_goes_when_it_is_erased(
         page.get_by_label("Token").fill("guess")
         page.keyboard.press("Enter")
         expect(page.get_by_text("That token is wrong.")).to_be_visible()
+        waiting = []  # the link is slow
+        page.route("**/v1/status", lambda route: waiting.append(route))
         page.get_by_label("Token").fill("sesame")
         page.keyboard.press("Enter")
+        expect(page.get_by_text("That token is wrong.")).to_be_hidden()
+        page.unroute("**/v1/status")
         sign_in(page, MARKUP)
 
         site.produce("messages", {"id": MARKUP, "text": MARKUP, "features": {MARKUP: MARKUP}})
@@ -133,11 +96,13 @@ def test_strangers_text_stays_text_and_goes_when_it_is_erased(
         name_class(page, "private")
         site.produce("messages", {"id": "m3", "text": "and once more, Zebulon"})
         expect_message(page, "and once more, Zebulon")
-        expect(page.locator(".choice .label").last).to_have_text(MARKUP)
+        expect(page.locator(".choice .label").first).to_have_text(MARKUP)
         assert page.locator("main script, main img, main b").count() == 0
 
         site.service.command("erase", "--containing", "Zebulon")
         expect(page.locator("body")).not_to_contain_text("Zebulon")
+        page.get_by_role("link", name="Labels", exact=True).click()
+        expect(page.locator("#rows .text")).to_have_text([MARKUP])
         page.get_by_role("link", name="Overview").click()
         expect(page.locator("#changes td", has_text=MARKUP).last).to_be_visible()
         assert page.locator("main script, main img, main b").count() == 0

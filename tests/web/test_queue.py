@@ -1,5 +1,6 @@
 """Which messages are offered, in what order, and which of their words are marked."""
 
+import itertools
 import random
 import string
 from contextlib import closing
@@ -14,8 +15,10 @@ from streamnb.engine.settings import EngineSettings
 from streamnb.model.settings import ModelSettings
 from streamnb.web.review import copies
 from streamnb.web.review.marks import marks
-from streamnb.web.review.queue import HOLD_SECONDS, ReviewQueue
+from streamnb.web.review.holds import HOLD_SECONDS, Holds
+from streamnb.web.review.queue import ReviewQueue
 from streamnb.web.review.showing import Presenter
+from streamnb.wire import Record
 
 WINDOW_MS = 3_600_000
 
@@ -23,7 +26,9 @@ WINDOW_MS = 3_600_000
 class Desk:
     def __init__(self, service):
         self.service, self.state, self.now = service, service.learner.state, 0.0
-        self.queue = ReviewQueue(WINDOW_MS, lambda: self.now, seed=0)
+        self.queue = ReviewQueue(
+            EngineSettings(feedback_window_ms=WINDOW_MS), lambda: self.now, seed=0
+        )
         self._labels = 0
 
     def teach(self, text, label):
@@ -36,9 +41,9 @@ class Desk:
         served = Served({"billing": 0.6}, 2, 0, uncertain, audit, 0.05)
         self.queue.add([Seen(id, round(self.now * 1000), text, served)])
 
-    def answer(self, id, label):
+    def answer(self, id, label, source=None):
         self._labels += 1
-        self.queue.note_answers([Label(id, label, "feedback", 0, 0, self._labels)])
+        self.queue.note_answers([Label(id, label, "feedback", 0, 0, self._labels, source=source)])
 
     def offered(self, limit=100, holder="ann", selective=True, **options):
         chosen = self.queue.choose(self.state, limit, selective=selective, holder=holder, **options)
@@ -105,6 +110,57 @@ def test_two_labellers_get_different_messages_until_one_goes_away(desk):
     assert desk.offered(1, "bob") == [anns]
 
 
+def test_of_two_processes_claims_the_first_in_the_topic_holds_for_as_long_as_it_is_renewed(desk):
+    def deliver():
+        while keys:
+            record = Record("seen", 0, next(offsets), round(desk.now * 1000), keys.pop(), None)
+            one.note(record)
+            other.note(record)
+
+    keys, offsets = [], itertools.count()
+    one, other = (Holds(keys.append, lambda: desk.now) for _ in range(2))
+    other.claim("bob", "m")
+    one.claim("ann", "m")
+    deliver()  # Ann's claim reaches Kafka first
+    for _ in range(10):
+        assert [each.has("ann", "m") and not each.has("bob", "m") for each in (one, other)] == [
+            1,
+            1,
+        ]
+        desk.now += HOLD_SECONDS / 2
+        other.renew("bob")
+        one.renew("ann")
+        keys.reverse()
+        deliver()
+    desk.add("m")
+    assert desk.offered(holder="cy", first="m", is_taken=other.taken_from("cy")) == []
+    desk.now += HOLD_SECONDS
+    assert desk.offered(holder="cy", is_taken=other.taken_from("cy")) == ["m"]
+
+
+def test_under_a_teacher_people_get_the_audits_its_nulls_and_a_share_of_its_answers(desk):
+    for number in range(500):
+        desk.add(f"answered-{number}")
+        desk.answer(f"answered-{number}", "billing", "llm:tutor")
+    desk.add("audited", uncertain=False, audit=True)
+    desk.answer("audited", "billing", "llm:tutor")
+    desk.add("none")
+    desk.answer("none", None, "llm:tutor")
+    offered = desk.offered(1_000)
+    assert {"audited", "none"} < set(offered) and 30 < len(offered) < 75
+    for id in offered:
+        desk.answer(id, "shipping", "ann")
+        desk.answer(id, "billing", "llm:tutor")
+    assert desk.offered() == []
+
+
+def test_a_lone_comma_is_never_given_as_a_reason(desk):
+    for _ in range(20):
+        desk.teach(", , ,", "billing")
+    [shown] = Presenter(EngineSettings()).explained(Seen("m", 0, "refund , ,"), desk.state)
+    assert [each["feature"] for each in shown["explanation"]] == ["refund"]
+
+
 def test_labelled_and_skipped_messages_are_left_out_and_an_undo_brings_one_back(desk):
     for id in "abc":
         desk.add(id)
@@ -142,7 +198,7 @@ def test_a_message_is_not_offered_once_its_label_would_come_too_late(desk):
 
 def test_the_words_that_decided_are_marked_as_they_were_written(desk):
     text = "😀 A ＲＥＦＵＮＤ of my Invoice, thanks"
-    shown = Presenter(EngineSettings()).for_review(Seen("m", 0, text), desk.state)
+    shown = Presenter(EngineSettings()).explained(Seen("m", 0, text), desk.state)[0]
     assert shown["label"] == "billing"
     assert [text[start:end] for start, end in shown["marks"]] == ["ＲＥＦＵＮＤ", "Invoice"]
 

@@ -43,6 +43,11 @@ BAD_BODIES = [
     ("explain", b"[]", 422, "not_an_object"),
     ("review", b'{"limit": "all"}', 400, "invalid_json"),
     ("status", b"{", 400, "invalid_json"),
+    ("review", b'{"tenant": "acme"}', 400, "invalid_query"),
+    ("feedback", b'{"id": "m1", "outputs": {"colour": "red"}}', 422, "unknown_output"),
+    ("labels", b'{"output": "colour"}', 422, "unknown_output"),
+    ("labels", b'{"limit": 0}', 400, "invalid_json"),
+    ("answer", b'{"page": "p", "id": "m1", "time": 0, "label": null}', 409, "answered_elsewhere"),
 ]
 
 
@@ -121,6 +126,7 @@ def test_another_site_can_neither_read_nor_label_even_with_no_token(in_memory):
 def test_with_a_token_every_route_that_holds_data_needs_it(in_memory):
     api = in_memory(http_token="sesame")
     routes = "predict", "feedback", "explain", "review", "model", "diagnosis", "overview", "status"
+    routes += "answer", "labels", "history"
     with client(api.address) as nobody, client(api.address, "sesam") as guesser:
         for route in routes:
             assert refusal(nobody.post(f"/v1/{route}?token=sesame")) == (401, "missing_token")

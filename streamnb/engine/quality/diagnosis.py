@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from streamnb.engine.log.lessons import Lesson, Served
+from streamnb.engine.log.lessons import FIRST, Lesson, Served
 from streamnb.engine.quality.changes import BEYOND_CHANCE
 from streamnb.engine.quality.scores import source_digest
 
@@ -99,8 +99,8 @@ class _Period:
 class Diagnoser:
     """Takes messages and lessons in any order, and ignores those outside its two periods."""
 
-    def __init__(self, since: int, until: int) -> None:
-        self.start = since - (until - since)
+    def __init__(self, since: int, until: int, output: str = FIRST) -> None:
+        self.start, self.output = since - (until - since), output
         self._since, self._until = since, until
         self._recent, self._before = _Period(), _Period()
         self._labelled = _TextSample()

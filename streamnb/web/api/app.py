@@ -17,10 +17,10 @@ from starlette.types import ASGIApp
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.web.api.bodies import as_json, error_response, read_as
 from streamnb.web.api.guard import Guard
+from streamnb.web.api.labels import LabelRoutes
 from streamnb.web.api.metrics import HttpMetrics, OpenPages
 from streamnb.web.api.openapi import openapi
 from streamnb.web.api.records import RecordRoutes
-from streamnb.web.api.labels import LabelRoutes
 from streamnb.web.api.review import PageName, ReviewRoutes
 from streamnb.web.api.uploads import Uploads
 from streamnb.web.api.views import ViewRoutes

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, json
 
-from streamnb.engine import predictor
+from streamnb.engine.predicting import prediction
 from streamnb.engine.quality.diagnosis import Diagnosis
 from streamnb.engine.records.values import MAX_ID_CHARACTERS, MAX_LABEL_CHARACTERS, MAX_TAGS
 from streamnb.web.api.bodies import MAX_BODY_BYTES, MAX_ITEMS, Accepted, Error
@@ -55,10 +55,10 @@ class Message(_Record):
 
 
 class Feedback(_Record):
-    """It needs `label` or `outputs`. Null takes a label back, and absent outputs stay as they are."""
+    """It needs `label` or `outputs`. Null takes a label back; absent outputs stay as they are."""
 
 
-class Prediction(predictor.Prediction):
+class Prediction(prediction.Prediction):
     id: str | None  # type: ignore[assignment]  # a message that comes over HTTP may have none
 
 
@@ -120,7 +120,10 @@ _ROUTES = {
     "/v1/diagnosis": _Route(
         "What changed, as `streamnb diagnose --json` gives it.",
         Diagnosis,
-        query=(("since", Annotated[str, Meta(examples=["10m", "7d"])], "1h"), ("output", str, None)),
+        query=(
+            ("since", Annotated[str, Meta(examples=["10m", "7d"])], "1h"),
+            ("output", str, None),
+        ),
     ),
 }
 

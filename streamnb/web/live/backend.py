@@ -10,6 +10,9 @@ from typing import Protocol
 
 from streamnb.admin.live.agreement import Agreement
 from streamnb.engine.log.seen import Entry
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.quality.certainty import targets
+from streamnb.engine.records.decoding import unknown_output
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import TransientError
 from streamnb.service.clock import Clock
@@ -17,14 +20,11 @@ from streamnb.service.settings import Settings
 from streamnb.service.settings.http import READ_AS_WORKERS_DO
 from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError, kafka_unavailable
+from streamnb.web.labels import LabelTable
 from streamnb.web.live.handover import Handover
 from streamnb.web.live.model import LiveModel
-from streamnb.web.labels import LabelTable
 from streamnb.web.live.tail import PageTail
 from streamnb.web.review.holds import Holds
-from streamnb.engine.log.spec import ModelSpec
-from streamnb.engine.quality.certainty import targets
-from streamnb.engine.records.decoding import unknown_output
 from streamnb.web.review.queue import ReviewQueue
 
 # The targets and the audit share are not here, because they come from the log.
@@ -67,7 +67,7 @@ class Backend:
         self._heard, self._probe_now = threading.Condition(), threading.Event()
         self._stop, self._has_topics = threading.Event(), threading.Event()
         agreement = Agreement(settings, transport, _AS_WORKERS)
-        tasks = self.model, self.tail, self.labels, self._handover, Agreement(settings, transport)
+        tasks = self.model, self.tail, self.labels, self._handover, agreement
         self._threads = [
             threading.Thread(target=self._run, args=(task,), name=type(task).__name__, daemon=True)
             for task in tasks
@@ -82,7 +82,7 @@ class Backend:
         return self.model.serving is not None and self.tail.has_caught_up
 
     def output_named(self, name: str) -> str:
-        """As the log names it. The page calls the first output by the empty name, as the log does."""
+        """As the log names it. The page, too, has the empty name for the first."""
         form = self.engine.records
         if (output := form.output_named(name or "label")) is None:
             raise ApiError(422, "unknown_output", unknown_output(name, form).detail)

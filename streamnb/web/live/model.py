@@ -42,7 +42,7 @@ class LiveModel(LiveState):
             return
         else:
             self.serving = Serving(state, self._encoders.encode(state.spec.encoder))
-            log.info("serving version %d, with %d examples", state.version, state.examples)
+            log.info("serving version %d, with %d examples", state.version, state.first.examples)
             if self._settings.encoder and not state.spec.encoder:
                 log.warning("--encoder is ignored: the model has none. See `streamnb rebuild`")
         super()._publish(state)

@@ -8,8 +8,8 @@ import math
 import random
 from bisect import bisect_left
 from collections.abc import Iterator
-from statistics import fmean
 from operator import itemgetter
+from statistics import fmean
 from typing import Any, Generic, TypeVar
 
 import msgspec

@@ -30,7 +30,9 @@ class RecentAnswers:
 
     def add(self, message: Seen, now: float) -> None:
         self.count += 1
-        self._answers.append(Answer(self.count, message.id, message.tenant, now, _trigrams(message.text)))
+        self._answers.append(
+            Answer(self.count, message.id, message.tenant, now, _trigrams(message.text))
+        )
 
     def remove(self, id: str) -> None:
         self._answers = deque((each for each in self._answers if each.id != id), ANSWERS)

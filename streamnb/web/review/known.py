@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streamnb.engine.log.lessons import FIRST, TEACHER_PREFIX, TEACHER_TIER, TIERS, Answer, Lesson, Rank, Served
+from streamnb.engine.log.lessons import (
+    FIRST,
+    TEACHER_PREFIX,
+    TEACHER_TIER,
+    TIERS,
+    Answer,
+    Lesson,
+    Rank,
+    Served,
+)
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.quality.certainty import is_audited
 
@@ -44,9 +53,14 @@ class KnownLabels:
     def note(self, lesson: Lesson) -> bool:
         """False if a label that outranks it is known."""
         # Trust is left out: only the learner knows of it, and a label that it outranks is stale.
-        is_teachers = lesson.origin == "feedback" and (lesson.source or "").startswith(TEACHER_PREFIX)
+        is_teachers = lesson.origin == "feedback" and (lesson.source or "").startswith(
+            TEACHER_PREFIX
+        )
         tier = TEACHER_TIER if is_teachers else TIERS[lesson.origin]
-        given, held = Given((tier, *lesson.rank[1:]), lesson.label, lesson.source), self.of(lesson.id)
+        given, held = (
+            Given((tier, *lesson.rank[1:]), lesson.label, lesson.source),
+            self.of(lesson.id),
+        )
         if lesson.output in held and given.rank < held[lesson.output].rank:
             return False
         self._by_id[lesson.id] = held | {lesson.output: given}

@@ -1,13 +1,13 @@
 """The unlabelled messages of one kind that are held in memory: the latest, up to a bound."""
 
 from collections import OrderedDict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
-from collections.abc import Collection
 
-from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.lessons import Served
+from streamnb.engine.log.seen import Seen
 from streamnb.engine.state.model_state import ModelState
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.web.review.copies import Answer

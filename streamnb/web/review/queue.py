@@ -15,9 +15,9 @@ from operator import attrgetter
 from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.spec import ModelSpec
-from streamnb.engine.state.renames import renamed
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
+from streamnb.engine.state.renames import renamed
 from streamnb.web.review.copies import RecentAnswers
 from streamnb.web.review.holds import HOLD_SECONDS
 from streamnb.web.review.known import Given, KnownLabels, counts, with_output
@@ -34,7 +34,9 @@ _UNDOABLE_ANSWERS, _HELD = 1_000, 1_000
 class ReviewQueue:
     """Safe to share between threads."""
 
-    def __init__(self, settings: EngineSettings, clock: Callable[[], float], seed: int | None = None) -> None:
+    def __init__(
+        self, settings: EngineSettings, clock: Callable[[], float], seed: int | None = None
+    ) -> None:
         self._window_ms, self._outputs = settings.feedback_window_ms, settings.records.outputs
         self._clock, self._random = clock, random.Random(seed)
         self._lock = threading.Lock()

@@ -30,7 +30,11 @@ class Presenter:
         self._predictor = Predictor(explaining, SizeLimits().prediction, msgspec.json.encode)
 
     def for_review(
-        self, seen: Seen, state: ModelState, asked: Mapping[str, Served], labels: Mapping[str, Given]
+        self,
+        seen: Seen,
+        state: ModelState,
+        asked: Mapping[str, Served],
+        labels: Mapping[str, Given],
     ) -> dict[str, Any]:
         """The flags are as they were served, for they say why it needs a person."""
         shown, questions = self._prediction(seen, state), []

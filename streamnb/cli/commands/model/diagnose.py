@@ -38,9 +38,11 @@ def command(settings: Settings, since: timedelta, as_json: bool) -> None:
     It reads Kafka, and needs no running worker.
     """
     from streamnb.admin.diagnosis import diagnose
+    from streamnb.engine.quality.diagnosis import Diagnoser
 
+    now = round(time.time() * 1000)
     with connected(settings) as transport, progress("Reading messages and labels"):
-        found = diagnose(settings, transport, milliseconds(since), round(time.time() * 1000))
+        found = diagnose(settings, transport, Diagnoser(now - milliseconds(since), now))
     if not found.messages and not found.labels:
         warn(f"no message or label is from the last {format_duration(since)}; lengthen --since")
     if as_json:
