@@ -60,10 +60,11 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
         transport, topics.seen, _offset_at(transport, topics.seen, written_from)
     ):
         for entry in batches.unpack_seen(record):
-            if type(entry) is Seen and not (erased and id_hash(entry.id) in erased):
-                if served := entry.served_for(diagnoser.output):
-                    served = renamed_served(served, renames, diagnoser.output)
-                    diagnoser.add_message(entry.time, entry.text, served)
+            if type(entry) is not Seen or entry.revised or (erased and id_hash(entry.id) in erased):
+                continue
+            if served := entry.served_for(diagnoser.output):
+                served = renamed_served(served, renames, diagnoser.output)
+                diagnoser.add_message(entry.time, entry.text, served)
 
 
 def _log_id(transport: Transport, topic: str) -> str:
