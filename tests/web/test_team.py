@@ -82,7 +82,7 @@ def test_two_labellers_never_share_a_message_also_with_a_second_serve_behind_ngi
         for _ in range(2):
             other.wait_for_event("response", lambda each: each.url.endswith("/review"))
         expect(other.locator("#text")).to_be_empty()
-        second = send()
+        expect_message(other, (second := send()).text)
         answer(has_first, "1", first)
         answer(other, "1", second)
         bobs = first if has_first is bob else second

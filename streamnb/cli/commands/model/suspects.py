@@ -6,12 +6,16 @@ import msgspec
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
-from streamnb.cli.terminal import count, progress, say, say_json, say_table
+from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table
+from streamnb.engine.log.lessons import Answer
 from streamnb.engine.records.examples import Example
+from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
 from streamnb.service.settings import Settings
 
 _SHOWN_CHARACTERS = 100
+
+_Labelled = tuple[list[Example], ModelSettings]
 
 
 @click.command()
@@ -24,10 +28,13 @@ _SHOWN_CHARACTERS = 100
     metavar="N",
     help="How many to list.",
 )
+@click.option("--output", "output_name", type=UTF8_TEXT, help="The output, if it is not the first.")
 @click.option("--json", "as_json", is_flag=True, help="Print them as one JSON list.")
 @with_settings("name", "kafka", "fields", without=("message_format",))
 @with_source
-def command(settings: Settings, file: Source | None, limit: int, as_json: bool) -> None:
+def command(
+    settings: Settings, file: Source | None, limit: int, output_name: str | None, as_json: bool
+) -> None:
     """List the labels that are likeliest to be wrong.
 
     They are those of FILE, or else of the name. Each is judged by models that have not learnt it.
@@ -35,7 +42,9 @@ def command(settings: Settings, file: Source | None, limit: int, as_json: bool) 
     """
     from streamnb.admin.suspects import find_suspects
 
-    examples, model = (_of_file(file), ModelSettings()) if file else _of_name(settings)
+    examples, model = (
+        _of_file(file, settings, output_name) if file else _of_name(settings, output_name)
+    )
     with progress("Judging the labels") as show:
         suspects = find_suspects(examples, model, show)
     if as_json:
@@ -52,23 +61,39 @@ def command(settings: Settings, file: Source | None, limit: int, as_json: bool) 
     say(f"The other labels speak against {len(suspects):,} of {count(len(examples), 'label')}.")
 
 
-def _of_file(file: Source) -> list[Example]:
+def _of_file(file: Source, settings: Settings, output_name: str | None) -> _Labelled:
     """Of the rows with one id, the last stands, as it would after `train`."""
+    if (output := settings.record_format.output_named(output_name) if output_name else "") is None:
+        raise click.UsageError(f"No output is named {output_name!r}; give it as a --label-field.")
     rows, _ = file.checked_rows(need_labels=True)
-    return list({row.id: row.example for row in rows if row.label is not None}.values())
+    by_id = {}
+    for example in (row.example for row in rows):
+        answer = (example.outputs or {}).get(output) if output else example.label
+        if answer is not None:
+            by_id[example.id] = msgspec.structs.replace(example, label=_as_class(answer))
+    return list(by_id.values()), ModelSettings()
 
 
-def _of_name(settings: Settings) -> tuple[list[Example], ModelSettings]:
+def _of_name(settings: Settings, output_name: str | None) -> _Labelled:
     from streamnb.admin.history import History
 
     with connected(settings) as transport, progress("Reading the labels"):
         history = History(settings, transport)
-        examples = [
-            Example(id, held.text, held.attributes, held.label, held.source, vector=held.vector)
-            for id, outputs in history.standing_labels()
-            if (held := outputs.get("")) and isinstance(held.label, str)
-        ]
+        output, examples = history.output_named(output_name), []
+        for id, outputs in history.standing_labels():
+            if held := outputs.get(output):
+                example = Example(
+                    id, held.text, held.attributes, _as_class(held.label), held.source
+                )
+                example.vector, example.tenant = held.vector, held.tenant
+                examples.append(example)
     return examples, history.spec.settings
+
+
+def _as_class(answer: Answer | None) -> str | None:
+    if isinstance(answer, tuple):
+        raise StreamnbError("tags cannot be judged; give --output an output of classes")
+    return answer
 
 
 def _start_of(text: str) -> str:
