@@ -17,6 +17,7 @@ from streamnb.errors import StreamnbError
 MODEL = (
     *("quality", "order", "training", "features", "meaning", "precision", "review"),
     *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits", "suspects"),
+    "labels_view",
     "tags",
 )
 # Name, and module of benchmarks.service.

@@ -3,7 +3,6 @@ kind: Deployment
 metadata:
   name: streamnb-serve
 spec:
-  # Each pod remembers only its own labellers, so with more they would get the same messages.
   replicas: 1
   selector:
     matchLabels:

@@ -66,7 +66,9 @@ def visit(browser):
         page.set_default_timeout(PATIENCE * 1000)
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        allowed = re.compile(rf"{re.escape(site.address.rstrip('/'))}/[\w./]*(\?((since|from|output)=\w*&?)+)?")
+        allowed = re.compile(
+            rf"{re.escape(site.address.rstrip('/'))}/[\w./]*(\?((since|from|output)=\w*&?)+)?"
+        )
         page.on("request", lambda each: allowed.fullmatch(each.url) or faults.append(each.url))
         page.goto(site.address)
         if name:

@@ -48,7 +48,7 @@ def test_it_says_whether_the_service_works_and_what_happened(
         expect(page.locator("#period")).to_contain_text(re.compile(r"As of \d\d:.*4,600 messages"))
         expect(page.locator("#timeline line.drift")).to_have_count(int(sum(drifts.values())))
         accuracy = [point["share"] for point in site.get("history")["accuracy"]]
-        assert min(accuracy[5:]) < 0.6 and min(accuracy[len(accuracy) // 2], accuracy[-1]) > 0.95
+        assert min(accuracy[5:]) < 0.8 and min(accuracy[len(accuracy) // 2], accuracy[-1]) > 0.95
         expect(page.locator("#timeline .caption")).to_contain_text("Accuracy was 100% at best")
 
         classes = page.locator("#changes .card", has_text="Share of predictions")

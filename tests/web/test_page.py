@@ -36,7 +36,7 @@ def test_from_no_labels_a_person_makes_two_classes_by_keyboard(
             ("Try it", "The model has learnt nothing yet"),
             ("Review", "Nothing to review"),
         ]:
-            page.get_by_role("link", name=view, exact=True).click()
+            page.get_by_role("navigation").get_by_role("link", name=view, exact=True).click()
             expect(page.locator("main > :visible")).to_contain_text(advice)
         arrives("m1", "please refund my invoice")
         expect(page.locator("#hint")).to_contain_text("no classes yet")
@@ -110,7 +110,7 @@ def test_strangers_text_stays_text_and_goes_when_it_is_erased(
 
 
 def test_an_audit_of_150_classes_on_a_phone(bootstrap_servers, name, tmp_path, visit):
-    flags = "--audit-share", "1", "--warm-up", "0"
+    flags = "--audit-share", "1", "--warm-up", "0", "--min-confidence", "0"
     with Site(Cluster(bootstrap_servers), name, tmp_path, *flags) as site:
         classes = [f"class {number}" for number in range(150)]
         site.teach([(f"word{number}", label) for number, label in enumerate(classes)])

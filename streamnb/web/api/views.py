@@ -53,7 +53,7 @@ class ViewRoutes:
         drifts, last = list(tail.drifts), output.scoring.last_drift_time
         if last and all(each.kind != "errors" for each in drifts):
             drifts = sorted([*drifts, Drift(last, "errors")])
-        service = workers(self._settings, backend.transport) | {
+        service = workers(backend) | {
             "last_message_time": tail.last_message_time,
             "drifts": [each._asdict() for each in drifts],
             "watched_since": tail.first_time,

@@ -46,7 +46,7 @@ class PageTail(Tail):
         """Which labels stand depends on the spec, so after a retraction they are read again."""
         if (serving := self._model.serving) is None:
             return True
-        if self._review_queue.follow_spec(serving.state.spec) and self._is_open:
+        if self._review_queue.follow(serving.state) and self._is_open:
             self._rewind_lessons()
         return super().step()
 

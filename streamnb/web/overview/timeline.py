@@ -19,7 +19,8 @@ from streamnb.engine.log.lessons import Lesson, Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality.diagnosis import Diagnoser
 from streamnb.engine.quality.report import Report
-from streamnb.engine.quality.scores import TRAFFIC_WINDOW, Score
+from streamnb.engine.quality.sampling import are_a_fair_sample
+from streamnb.engine.quality.scores import TRAFFIC_WINDOW, Labelled, Score, recent_traffic
 
 T = TypeVar("T")
 
@@ -34,6 +35,11 @@ class _Sample(Generic[T]):
     def __init__(self) -> None:
         self.items: list[tuple[int, T]] = []
         self._offered, self._random = 0, random.Random(0)
+
+    @property
+    def weight(self) -> float:
+        """How many things each one in the sample stands for."""
+        return self._offered / max(1, len(self.items))
 
     def offer(self, time: int, item: T) -> None:
         self._offered += 1
@@ -96,9 +102,14 @@ class Timeline(Diagnoser):
         return found
 
     def _accuracy(self, since: float, until: float) -> Iterator[_Point]:
-        """A report for each point, as labels are rarely a fair sample of the messages."""
         for first, last, scores in self._scores.spans(since, until):
             served = [each for _, each in self._served.between(first, last + 1)]
+            labels, traffic = Labelled.of(scores), recent_traffic(served, ())
+            are_most = 0 < len(served) * self._served.weight < 2 * len(scores) * self._scores.weight
+            if are_most and are_a_fair_sample(labels, traffic):
+                # A report would leave out the labels before a change, and hide a short fall.
+                yield _Point(first, last, float(labels.right.mean()), len(scores))
+                continue
             if len(served) < len(scores):  # the labels came long after their messages
                 served = [each for _, each in self._served.between(0, last + 1)[-TRAFFIC_WINDOW:]]
             if accuracy := Report(scores, served, Thresholds(), len(scores)).accuracy:

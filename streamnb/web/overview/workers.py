@@ -1,15 +1,20 @@
 """Whether workers run, and how many messages wait for them."""
 
+from contextlib import suppress
+
 from streamnb.errors import TransientError
-from streamnb.service.settings import Settings
-from streamnb.transport.base import NotAllowedError, Transport
+from streamnb.transport.base import NotAllowedError
+from streamnb.web.live.backend import Backend
 
 
-def workers(settings: Settings, transport: Transport) -> dict[str, int | None]:
+def workers(backend: Backend) -> dict[str, int | None]:
     """A figure is None if Kafka does not tell, as under the fewest ACLs that `serve` needs."""
     found: dict[str, int | None] = {"workers": None, "backlog": None}
+    if not backend.is_kafka_up:
+        return found
+    transport, settings = backend.transport, backend.settings
     name, topic = settings.name, settings.topics.messages
-    try:
+    with suppress(NotAllowedError, TransientError):
         found["workers"] = len(transport.members(name))
         # A process that was not told of the workers' own topic cannot know their backlog.
         if transport.describe(topic):
@@ -19,6 +24,4 @@ def workers(settings: Settings, transport: Transport) -> dict[str, int | None]:
                     held.end - max(held.start, read.get(partition, 0))
                     for partition, held in ranges.items()
                 )
-    except (NotAllowedError, TransientError):
-        pass
     return found

@@ -50,10 +50,12 @@ class ReviewQueue:
         self._spec: ModelSpec | None = None
         self._offered = self._checks_due = 0
 
-    def follow_spec(self, spec: ModelSpec) -> bool:
-        """True if other labels stand under it. They are forgotten, and must be noted again."""
+    def follow(self, state: ModelState) -> bool:
+        """True if other labels stand under its spec. They must then be noted again."""
         with self._lock:
-            before, self._spec = self._spec or spec, spec
+            self._refresh_for(state)
+            before, spec = self._spec or state.spec, state.spec
+            self._spec = spec
             has_changed = (before.retractions, before.renames) != (spec.retractions, spec.renames)
             if has_changed:
                 self._labels, self._recent = KnownLabels(self._outputs), RecentAnswers()
@@ -121,7 +123,7 @@ class ReviewQueue:
         A message that `is_taken` by a page is never offered.
         """
         with self._lock:
-            self._follow(state)
+            self._refresh_for(state)
             now = self._clock()
             self._drop_expired(round(now * 1000))
             skipped_texts = {each.message.text for each in map(self._find, skipped) if each} - {""}
@@ -168,7 +170,7 @@ class ReviewQueue:
                 self._shown.add(candidate)
             return [candidate.message for candidate in chosen.values()]
 
-    def _follow(self, state: ModelState) -> None:
+    def _refresh_for(self, state: ModelState) -> None:
         """A new state has other margins, and may have erased messages."""
         if state is self._state:
             return

@@ -37,7 +37,9 @@ export function row(held, status) {
   }
 
   function edit() {
-    const [field, chosen] = (output.is_tags ? tagsField : classField)(status().output.classes.map((each) => each.label), held.label);
+    // The label may be newer than the list of classes.
+    const names = new Set([...status().output.classes.map((each) => each.label), ...[held.label ?? []].flat()]);
+    const [field, chosen] = (output.is_tags ? tagsField : classField)([...names], held.label);
     show(field, button("Save", () => change(chosen())), button("Cancel", () => show()));
     node.querySelector("select, input")?.focus();
   }

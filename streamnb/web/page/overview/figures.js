@@ -5,6 +5,7 @@ import { table } from "./table.js";
 
 // Messages wait a moment even for a worker that keeps up.
 const USUAL_BACKLOG = 200;
+const RECENT_MS = 3_600_000;
 
 export const DRIFTS = {
   errors: "errors rose",
@@ -24,7 +25,7 @@ export function health({ workers, backlog, last_message_time: time, drifts, watc
   const drift = latest
     ? ` Drift was found ${drifts.length === 1 ? "once" : `${drifts.length} times`}, last ${ago(latest.time)}: ${DRIFTS[latest.kind] ?? latest.kind}.`
     : time ? ` No drift was found${since ? ` in the messages from ${ago(since)} on` : ""}.` : "";
-  return [isBehind || latest ? "doubt" : workers && time ? "sure" : "", `${running}${isBehind ? waiting : ""} ${last}${drift}`];
+  return [isBehind || Date.now() - latest?.time < RECENT_MS ? "doubt" : workers && time ? "sure" : "", `${running}${isBehind ? waiting : ""} ${last}${drift}`];
 }
 
 export function tiles(figures, { output }) {
