@@ -215,7 +215,7 @@ def test_after_a_reload_any_label_can_be_found_changed_and_taken_back(site, visi
     page.get_by_label("Text or id").fill("")
     page.get_by_label("Only suspects").check()
     expect(rows.first).to_contain_text(f"{wrong.text}not spamLikelier: weather")
-    rows.first.get_by_role("button", name="Accept").click()
+    rows.first.get_by_role("button", name="Use the likelier").click()
     expect(rows.first).to_contain_text("Saved.")
     assert site.label_of(wrong.id) == ("weather", "Dee")
 

@@ -96,7 +96,10 @@ class Tail:
         for record in readable(records):
             if self._labels_known_from is None:
                 self._labels_known_from = record.timestamp
-            self._queue.note_lessons(batches.unpack_lessons(record))
+            self._note_lessons(batches.unpack_lessons(record))
+
+    def _note_lessons(self, lessons: list[Lesson]) -> None:
+        self._queue.note_lessons(lessons)
 
     def _read_seen(self) -> None:
         if self._refill_timer.due(self._clock()):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamnb.admin.live.tail import Tail
 from streamnb.engine.log.batches import DRIFT, HOLD
-from streamnb.engine.log.lessons import Served
+from streamnb.engine.log.lessons import Lesson, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.service.clock import Clock
@@ -59,7 +59,15 @@ class PageTail(Tail):
         else:
             super()._meet(record)
 
+    def _note_lessons(self, lessons: list[Lesson]) -> None:
+        super()._note_lessons(lessons)
+        # A message that carries its label is in the log alone.
+        self._note_times([each.time for each in lessons if each.origin == "message"])
+
     def _count(self, messages: list[Seen]) -> None:
-        if firsts := [each for each in messages if not each.revised]:
-            self.traffic.extend(each.by_output for each in firsts)
-            self.last_message_time = max(self.last_message_time or 0, firsts[-1].time)
+        self.traffic.extend(each.by_output for each in messages if not each.revised)
+        self._note_times([each.time for each in messages])
+
+    def _note_times(self, times: list[int]) -> None:
+        if times:
+            self.last_message_time = max(self.last_message_time or 0, *times)

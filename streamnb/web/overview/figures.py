@@ -57,16 +57,14 @@ def _why_uncertain(report: Report, settings: EngineSettings) -> str | None:
     least = least_confidences(settings.min_confidence, report.thresholds)
 
     def cause(served: Served) -> str:
-        if served.unfamiliar:
-            return "were unfamiliar"
-        if served.guess:
+        if served.guess and not served.unfamiliar:
             return f"came before the model had two classes and {settings.warm_up:,} labels"
         if math.isinf(least.get(served.label or "", least[OTHER_CLASSES])):
             return (
                 "had no threshold that meets the target, for which Review must give at least"
                 f" {FEWEST_LABELS} labels"
             )
-        return "were not confident enough"
+        return "were unfamiliar" if served.unfamiliar else "were not confident enough"
 
     recent = report.served[-SHARES_WINDOW:]
     causes = Counter(cause(served) for served in recent if served.uncertain).most_common(2)

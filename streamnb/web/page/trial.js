@@ -42,6 +42,7 @@ function verdict(text, answer) {
     shares(Object.entries(answer.probabilities).map(([label, share]) => [label, share, percent(share, 1)])),
   ];
   const strongest = answer.explanation[0]?.weight;
+  if (answer.labels) return parts;
   if (!strongest) return [...parts, element("p", { class: "muted" }, "No word that the model knows speaks for this answer.")];
   return [
     ...parts,

@@ -30,7 +30,7 @@ export function row(held, status) {
   function usualActions() {
     const { label, suggested } = held;
     return [
-      suggested && suggested !== label && button("Accept", () => change(suggested)),
+      suggested && suggested !== label && button("Use the likelier", () => change(suggested)),
       button(label === null ? "Give a label" : "Change", edit),
       label !== null && button("Take back", () => change(null)),
     ];

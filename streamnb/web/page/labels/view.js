@@ -69,7 +69,7 @@ function summary({ query, label, source, suspects }, { rows, judged }) {
   const isSearch = query || label || source || status.tenant;
   if (suspects) {
     const which = `the latest ${count(judged, "label")}`;
-    return rows.length ? `The others speak against these, of ${which}. The likeliest to be wrong is first.` : `No suspect was found among ${which}.`;
+    return rows.length ? `Of ${which}, these are the likeliest to be wrong.` : `No suspect was found among ${which}.`;
   }
   if (!isSearch) return `${count(status.output.examples, "label")}, newest first.`;
   return rows.length ? "The labels that match, newest first." : "No label matches.";

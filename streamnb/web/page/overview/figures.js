@@ -1,6 +1,6 @@
 // The present: whether the workers run, the four figures, and the targets.
 
-import { ago, className, count, element, percent, share } from "../dom.js";
+import { ago, className, clockTime, count, element, percent, share } from "../dom.js";
 import { table } from "./table.js";
 
 // Messages wait a moment even for a worker that keeps up.
@@ -22,9 +22,10 @@ export function health({ workers, backlog, last_message_time: time, drifts, watc
   const running = workers === null ? "Kafka does not let this page see the workers." : `${count(workers, "worker")} ${workers === 1 ? "is" : "are"} running.`;
   const isBehind = backlog > USUAL_BACKLOG;
   const latest = drifts.at(-1);
+  const times = drifts.length > 1 ? ` ${drifts.length} times, last` : "";
   const drift = latest
-    ? ` Drift was found ${drifts.length === 1 ? "once" : `${drifts.length} times`}, last ${ago(latest.time)}: ${DRIFTS[latest.kind] ?? latest.kind}.`
-    : time ? ` No drift was found${since ? ` in the messages from ${ago(since)} on` : ""}.` : "";
+    ? ` Drift was found${times} ${ago(latest.time)}: ${DRIFTS[latest.kind] ?? latest.kind}.`
+    : time ? ` No drift was found since ${clockTime(since ?? time)}.` : "";
   return [isBehind || Date.now() - latest?.time < RECENT_MS ? "doubt" : workers && time ? "sure" : "", `${running}${isBehind ? waiting : ""} ${last}${drift}`];
 }
 

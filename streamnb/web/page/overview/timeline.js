@@ -10,7 +10,7 @@ const SERIES = { accuracy: "Right, of all messages", coverage: "Automated" };
 // Each point stands for a span of time, and is drawn in the middle of it.
 export function timeline(found, drifts, width) {
   const points = [...found.accuracy, ...found.coverage];
-  if (!points.length) return [element("p", { class: "placeholder" }, "This needs more messages in this period.")];
+  if (found.accuracy.length < 2 && found.coverage.length < 2) return [element("p", { class: "placeholder" }, "This needs more messages in this period.")];
   const first = Math.min(...points.map((each) => each.since));
   const last = Math.max(...points.map((each) => each.until), ...drifts.map((each) => each.time), first + 1000);
   const x = (time) => LEFT + ((time - first) / (last - first)) * (width - LEFT - RIGHT);

@@ -89,6 +89,7 @@ function button(label, at) {
     hasShare && bar(share),
     hasShare && element("span", { class: "number" }, percent(share)),
   );
+  node.classList.toggle("likeliest", !ticked && label === shares.keys().next().value);
   node.ariaKeyShortcuts = at < KEYS ? at + 1 : null;
   node.ariaPressed = ticked && ticked.has(label);
   return node;
