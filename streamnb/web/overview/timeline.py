@@ -59,7 +59,7 @@ class _Sample(Generic[T]):
         parts = max(1, int(len(items) / wanted)) if items else 0
         for at in range(parts):
             some = items[at * len(items) // parts : (at + 1) * len(items) // parts]
-            yield some[0][0], some[-1][0], [item for _, item in some]
+            yield some[0][0], some[-1][0], _untimed(some)
 
 
 class _Point(msgspec.Struct):
@@ -103,18 +103,30 @@ class Timeline(Diagnoser):
 
     def _accuracy(self, since: float, until: float) -> Iterator[_Point]:
         for first, last, scores in self._scores.spans(since, until):
-            served = [each for _, each in self._served.between(first, last + 1)]
-            labels, traffic = Labelled.of(scores), recent_traffic(served, ())
-            are_most = 0 < len(served) * self._served.weight < 2 * len(scores) * self._scores.weight
-            if are_most and are_a_fair_sample(labels, traffic):
+            served = self._served.between(first, last + 1)
+            if self._stand_for_all(self._scores.between(first, last + 1), served):
                 # A report would leave out the labels before a change, and hide a short fall.
-                yield _Point(first, last, float(labels.right.mean()), len(scores))
+                yield _Point(first, last, float(Labelled.of(scores).right.mean()), len(scores))
                 continue
             if len(served) < len(scores):  # the labels came long after their messages
-                served = [each for _, each in self._served.between(0, last + 1)[-TRAFFIC_WINDOW:]]
-            if accuracy := Report(scores, served, Thresholds(), len(scores)).accuracy:
+                served = self._served.between(0, last + 1)[-TRAFFIC_WINDOW:]
+            if accuracy := Report(scores, _untimed(served), Thresholds(), len(scores)).accuracy:
                 yield _Point(first, last, accuracy.right, len(scores))
+
+    def _stand_for_all(
+        self, scores: list[tuple[int, Score]], served: list[tuple[int, Served]]
+    ) -> bool:
+        """Whether most messages have a label, and those are as sure as the rest."""
+        if not 0 < len(served) * self._served.weight < 2 * len(scores) * self._scores.weight:
+            return False
+        return are_a_fair_sample(
+            Labelled.of(_untimed(scores)), recent_traffic(_untimed(served), ())
+        )
 
     def _coverage(self, since: float, until: float) -> Iterator[_Point]:
         for first, last, served in self._served.spans(since, until):
             yield _Point(first, last, fmean(not each.uncertain for each in served), len(served))
+
+
+def _untimed(items: list[tuple[int, T]]) -> list[T]:
+    return [item for _, item in items]
