@@ -154,6 +154,12 @@ def test_under_a_teacher_people_get_the_audits_its_nulls_and_a_share_of_its_answ
     assert desk.offered() == []
 
 
+def test_a_message_whose_id_another_tenant_holds_is_not_offered(desk):
+    desk.queue.note_labels([Label("m", None, "feedback", 0, 0, 0, tenant="acme")])
+    desk.queue.add([Seen("m", 0, "theirs", tenant="globex"), Seen("m", 0, "ours", tenant="acme")])
+    assert (desk.offered(tenant="globex"), desk.offered(tenant="acme")) == ([], ["m"])
+
+
 def test_a_lone_comma_is_never_given_as_a_reason(desk):
     for _ in range(20):
         desk.teach(", , ,", "billing")
