@@ -14,8 +14,8 @@ from streamnb.engine.records.examples import Example
 from streamnb.engine.settings import EngineSettings
 from streamnb.model.settings import ModelSettings
 from streamnb.web.review import copies
-from streamnb.web.review.marks import marks
 from streamnb.web.review.holds import HOLD_SECONDS, Holds
+from streamnb.web.review.marks import marks
 from streamnb.web.review.queue import ReviewQueue
 from streamnb.web.review.showing import Presenter
 from streamnb.wire import Record
