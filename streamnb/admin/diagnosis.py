@@ -43,7 +43,7 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
     start = _offset_at(transport, topics.lessons, written_from)
     spec = _latest_spec(transport, topics.lessons, start)
     for lesson in _lessons(transport, topics.lessons, start, spec):
-        if lesson.output != diagnoser.output:
+        if lesson.output != diagnoser.output or not diagnoser.covers(lesson.tenant):
             continue
         is_retracted = spec.retracts(lesson) if spec else _was_blocked(lesson)
         lesson = renamed(lesson, spec.renames) if spec and spec.renames else lesson
@@ -62,7 +62,7 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
         for entry in batches.unpack_seen(record):
             if type(entry) is not Seen or entry.revised or (erased and id_hash(entry.id) in erased):
                 continue
-            if served := entry.served_for(diagnoser.output):
+            if diagnoser.covers(entry.tenant) and (served := entry.served_for(diagnoser.output)):
                 served = renamed_served(served, renames, diagnoser.output)
                 diagnoser.add_message(entry.time, entry.text, served)
 

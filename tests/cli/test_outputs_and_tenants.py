@@ -117,3 +117,22 @@ def test_only_the_busiest_tenants_get_a_series(new_world):  # noqa: F811
     assert (len(labels), labels["big",]) == (20, 4)
     assert world.learner.metric("decisions_total") == 100
     assert not any("output" in each.labels for each in world.learner.samples())
+
+
+def test_diagnose_names_the_worst_tenant_and_keeps_outputs_apart(busy, streamnb):
+    partly = {"id": "x", "text": "refund my invoice lowly", "org": "a", "priority": "low"}
+    busy.send(busy.topics.messages, partly)
+    busy.run()
+    found = as_json(streamnb, "diagnose")
+    assert (found["messages"], found["labels"]) == (221, 220)
+    assert [each["tenant"] for each in found["tenants"]] == ["odd", "a", "b", "c"]
+    assert (found["tenants"][0]["labels"], found["tenants"][0]["disagreement"]) == (40, 1)
+    assert "disagreement  before\nodd" in streamnb("diagnose").out
+
+    priority = as_json(streamnb, "diagnose", "--output", "priority")
+    assert (priority["messages"], priority["labels"], priority["confusions"]) == (221, 221, [])
+    tags = as_json(streamnb, "diagnose", "--output", "tags", "--tenant", "odd")
+    assert (tags["messages"], tags["labels"], len(tags["tenants"])) == (40, 40, 1)
+    assert {each["label"] for each in tags["class_shares"]} == {"refund", "track"}
+    assert "check --tenant" in streamnb("diagnose", "--tenant", "nobody").err
+    assert "give one of" in streamnb("diagnose", "--output", "x").err

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from streamnb.engine.log.lessons import FIRST, Lesson, Served
+from streamnb.engine.log.lessons import FIRST, Lesson, Served, names_in
 from streamnb.engine.quality.changes import BEYOND_CHANCE
+from streamnb.engine.quality.scorecard import spelt
 from streamnb.engine.quality.scores import source_digest
 
 LISTED = 20
@@ -19,7 +20,7 @@ _FEWEST_TEXTS = 20
 _FEWEST_MENTIONS, _LEAST_GROWTH = 3, 5
 # A correction replaces its id's confusion if it comes within this many labels.
 _REVISABLE_LABELS = 100_000
-_MOST_SOURCES, _OTHER_SOURCES = 10_000, "(others)"
+_MOST_NAMES, _OTHERS = 100_000, "(others)"
 
 
 class NewWord(msgspec.Struct):
@@ -50,6 +51,14 @@ class Source(msgspec.Struct):
     disagreement_before: float | None
 
 
+class Tenant(msgspec.Struct):
+    tenant: str
+    labels: int  # that had a prediction to disagree with
+    disagreement: float
+    labels_before: int
+    disagreement_before: float | None
+
+
 class Diagnosis(msgspec.Struct, kw_only=True):
     """Each list starts with what most deserves a look. Times are milliseconds since the epoch."""
 
@@ -66,6 +75,7 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     class_shares: list[ClassShare]
     confusions: list[Confusion]
     sources: list[Source]
+    tenants: list[Tenant]
 
 
 class _TextSample:
@@ -82,36 +92,66 @@ class _TextSample:
             self.texts[place] = text[:_TEXT_CHARACTERS]
 
 
+class _Tally:
+    """For each source or tenant: its labels, those that had a prediction, and those against it."""
+
+    def __init__(self) -> None:
+        self.labels: Counter[str | None] = Counter()
+        self.compared: Counter[str | None] = Counter()
+        self._disagreed: Counter[str | None] = Counter()
+
+    def add(self, name: str | None, disagrees: bool | None) -> None:
+        if name not in self.labels and len(self.labels) >= _MOST_NAMES:
+            name = _OTHERS
+        self.labels[name] += 1
+        if disagrees is not None:
+            self.compared[name] += 1
+            self._disagreed[name] += disagrees
+
+    def disagreement(self, name: str | None) -> float | None:
+        return self._disagreed[name] / self.compared[name] if self.compared[name] else None
+
+    def least_disagreement(self, name: str | None) -> float:
+        """The lower end of Wilson's interval, so that two odd labels do not top a list."""
+        size, wrong, z = self.compared[name], self._disagreed[name], BEYOND_CHANCE
+        if not size:
+            return -1
+        spread = z * math.sqrt(wrong * (size - wrong) / size + z * z / 4)
+        return (wrong + z * z / 2 - spread) / (size + z * z)
+
+
 class _Period:
     def __init__(self) -> None:
         self.sample, self.unfamiliar = _TextSample(), _TextSample()
-        self.predicted: Counter[str | None] = Counter()
+        self.predicted: Counter[str] = Counter()
         self.pairs: Counter[tuple[str, str]] = Counter()
-        # By source: its labels, those that had a prediction, and those that disagreed with it.
-        self.labels: Counter[str | None] = Counter()
-        self.compared: Counter[str | None] = Counter()
-        self.disagreed: Counter[str | None] = Counter()
-
-    def disagreement(self, source: str | None) -> float | None:
-        return self.disagreed[source] / self.compared[source] if self.compared[source] else None
+        self.messages = 0
+        self.sources, self.tenants = _Tally(), _Tally()
 
 
 class Diagnoser:
     """Takes messages and lessons in any order, and ignores those outside its two periods."""
 
-    def __init__(self, since: int, until: int, output: str = FIRST) -> None:
+    def __init__(
+        self, since: int, until: int, output: str = FIRST, tenant: str | None = None
+    ) -> None:
         self.start, self.output = since - (until - since), output
+        self._tenant = tenant
         self._since, self._until = since, until
         self._recent, self._before = _Period(), _Period()
         self._labelled = _TextSample()
         self._pairs: OrderedDict[str, tuple[_Period, tuple[str, str]]] = OrderedDict()
+
+    def covers(self, tenant: str | None) -> bool:
+        return self._tenant is None or tenant == self._tenant
 
     def add_message(self, time: int, text: str, served: Served | None) -> None:
         if period := self._period(time):
             period.sample.offer(text)
             if served and served.unfamiliar:
                 period.unfamiliar.offer(text)
-            period.predicted[served.label if served else None] += 1
+            period.messages += 1
+            period.predicted.update(names_in(served.answer) if served else ())
 
     def add_label(self, lesson: Lesson) -> None:
         """Give these in the log's order, and leave out those that were retracted."""
@@ -119,20 +159,19 @@ class Diagnoser:
             self._labelled.offer(lesson.text)
         if not (period := self._period(lesson.time)) or lesson.origin == "assumed":
             return
-        source, predicted = lesson.source, lesson.served.label if lesson.served else None
-        if source not in period.labels and len(period.labels) >= _MOST_SOURCES:
-            source = _OTHER_SOURCES
-        period.labels[source] += 1
-        if lesson.label and predicted:
-            period.compared[source] += 1
-            period.disagreed[source] += lesson.label != predicted
+        label, predicted = lesson.label, lesson.served.answer if lesson.served else None
+        disagrees = None if label is None or predicted is None else label != predicted
+        period.sources.add(lesson.source, disagrees)
+        if lesson.tenant and disagrees is not None and not lesson.by_teacher:
+            period.tenants.add(lesson.tenant, disagrees)
         if lesson.effect and lesson.effect.outcome == "stale":
             return
         if replaced := self._pairs.pop(lesson.id, None):
             replaced[0].pairs[replaced[1]] -= 1
-        if isinstance(lesson.label, str) and predicted and lesson.label != predicted:
-            period.pairs[lesson.label, predicted] += 1
-            self._pairs[lesson.id] = period, (lesson.label, predicted)
+        if disagrees:
+            pair = spelt(label or ()), spelt(predicted or ())
+            period.pairs[pair] += 1
+            self._pairs[lesson.id] = period, pair
             if len(self._pairs) > _REVISABLE_LABELS:
                 self._pairs.popitem(last=False)
 
@@ -144,20 +183,21 @@ class Diagnoser:
         return Diagnosis(
             since=self._since,
             until=self._until,
-            messages=recent.predicted.total(),
-            messages_before=before.predicted.total(),
-            labels=recent.labels.total(),
-            labels_before=before.labels.total(),
+            messages=recent.messages,
+            messages_before=before.messages,
+            labels=recent.sources.labels.total(),
+            labels_before=before.sources.labels.total(),
             unfamiliar=recent.unfamiliar.offered,
             unfamiliar_before=before.unfamiliar.offered,
             new_words=_new_words(recent.sample.texts, usual.texts, words_of),
             unfamiliar_words=_new_words(recent.unfamiliar.texts, usual.texts, words_of),
-            class_shares=_class_shares(recent.predicted, before.predicted),
+            class_shares=_class_shares(recent, before),
             confusions=[
                 Confusion(*pair, times, before.pairs[pair])
                 for pair, times in (+recent.pairs).most_common(LISTED)
             ],
-            sources=_sources(recent, before, log_id),
+            sources=_sources(recent.sources, before.sources, log_id),
+            tenants=_tenants(recent.tenants, before.tenants),
         )
 
     def _period(self, time: int) -> _Period | None:
@@ -184,24 +224,35 @@ def _new_words(
     return found[:LISTED]
 
 
-def _class_shares(now: Counter[str | None], then: Counter[str | None]) -> list[ClassShare]:
-    size, size_before = now.total(), then.total()
+def _class_shares(recent: _Period, before: _Period) -> list[ClassShare]:
+    now, size, then, size_before = (
+        recent.predicted,
+        recent.messages,
+        before.predicted,
+        before.messages,
+    )
     shares = [
         ClassShare(label, now[label] / size, then[label] / size_before if size_before else None)
-        for label in sorted(filter(None, {*now, *then} if size else ()))
+        for label in sorted({*now, *then} if size else ())
     ]
     return sorted(shares, key=lambda each: -abs(each.share - (each.share_before or 0)))
 
 
-def _sources(recent: _Period, before: _Period, log_id: str) -> list[Source]:
-    def least_disagreement(source: str | None) -> float:
-        """The lower end of Wilson's interval, so that two odd labels do not top the list."""
-        size, wrong, z = recent.compared[source], recent.disagreed[source], BEYOND_CHANCE
-        if not size:
-            return -1
-        spread = z * math.sqrt(wrong * (size - wrong) / size + z * z / 4)
-        return (wrong + z * z / 2 - spread) / (size + z * z)
+def _tenants(recent: _Tally, before: _Tally) -> list[Tenant]:
+    worst = sorted(recent.labels, key=recent.least_disagreement, reverse=True)[:LISTED]
+    return [
+        Tenant(
+            name or "",
+            recent.labels[name],
+            recent.disagreement(name) or 0.0,
+            before.labels[name],
+            before.disagreement(name),
+        )
+        for name in worst
+    ]
 
+
+def _sources(recent: _Tally, before: _Tally, log_id: str) -> list[Source]:
     busiest_first = [source for source, _ in recent.labels.most_common()]
     stopped = [source for source, _ in before.labels.most_common() if source not in recent.labels]
     return [
@@ -213,5 +264,5 @@ def _sources(recent: _Period, before: _Period, log_id: str) -> list[Source]:
             before.labels[source],
             before.disagreement(source),
         )
-        for source in sorted(busiest_first + stopped, key=least_disagreement, reverse=True)
+        for source in sorted(busiest_first + stopped, key=recent.least_disagreement, reverse=True)
     ]

@@ -12,7 +12,7 @@ import msgspec
 
 from streamnb.cli.options import Duration, with_settings
 from streamnb.cli.publishing import connected
-from streamnb.cli.terminal import count, progress, say, say_json, say_table, warn
+from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table, warn
 from streamnb.durations import format_duration, milliseconds
 from streamnb.service.settings import Settings
 
@@ -30,21 +30,30 @@ _SHOWN = 10
     show_default=True,
     help="How far back to look. It is compared with the same time before it.",
 )
+@click.option("--output", "output_name", type=UTF8_TEXT, help="The output, if it is not the first.")
+@click.option("--tenant", type=UTF8_TEXT, help="Only this tenant's messages.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 @with_settings("name", "kafka")
-def command(settings: Settings, since: timedelta, as_json: bool) -> None:
-    """Show what changed: words, classes, confusions and sources.
+def command(
+    settings: Settings, since: timedelta, output_name: str | None, tenant: str | None, as_json: bool
+) -> None:
+    """Show what changed: words, classes, confusions, sources and tenants.
 
     It reads Kafka, and needs no running worker.
     """
     from streamnb.admin.diagnosis import diagnose
+    from streamnb.admin.history import History
     from streamnb.engine.quality.diagnosis import Diagnoser
 
     now = round(time.time() * 1000)
     with connected(settings) as transport, progress("Reading messages and labels"):
-        found = diagnose(settings, transport, Diagnoser(now - milliseconds(since), now))
+        output = History(settings, transport).output_named(output_name) if output_name else ""
+        diagnoser = Diagnoser(now - milliseconds(since), now, output, tenant)
+        found = diagnose(settings, transport, diagnoser)
     if not found.messages and not found.labels:
-        warn(f"no message or label is from the last {format_duration(since)}; lengthen --since")
+        other = "check --tenant" if tenant else "with tags alone give --output"
+        period = format_duration(since)
+        warn(f"no message or label is from the last {period}; lengthen --since, or {other}")
     if as_json:
         say_json(msgspec.json.encode(found))
     else:
@@ -96,6 +105,21 @@ def _print(found: Diagnosis, period: str) -> None:
             for each in found.sources
         ],
     )
+    if found.tenants:
+        _section(
+            "Tenants, those that the model most clearly serves worst first",
+            ("tenant", ">labels", ">before", ">disagreement", ">before"),
+            [
+                (
+                    each.tenant,
+                    f"{each.labels:,}",
+                    f"{each.labels_before:,}",
+                    _share(each.disagreement),
+                    _share(each.disagreement_before),
+                )
+                for each in found.tenants
+            ],
+        )
 
 
 def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
