@@ -41,6 +41,8 @@ BAD = [
     ("messages", {"text": "a", "vector": [0, 0]}, "invalid_vector"),
     ("messages", {"text": "a", "vector": [1, "2"]}, "invalid_vector"),
     ("messages", {"text": "a", "author": {}}, "invalid_author"),
+    ("messages", {"text": "a", "tenant": {}}, "invalid_tenant"),
+    ("feedback", {"id": "before", "outputs": {"priority": "low"}}, "unknown_output"),
     ("messages", {"text": "a" * 262_145}, "text_too_large"),
     ("messages", {"features": ["a"]}, "invalid_features"),
     ("messages", {"features": {"a": [{}]}}, "invalid_features"),
@@ -59,7 +61,7 @@ BAD = [
 
 @pytest.mark.parametrize(("topic", "value", "reason"), BAD, ids=[case[2] for case in BAD])
 def test_each_fault_has_its_reason(new_world, topic, value, reason):
-    named = {f"{name}_field": name for name in ("vector", "author") if name in reason}
+    named = {f"{name}_field": name for name in ("vector", "author", "tenant") if name in reason}
     world = new_world(topics={"messages": LARGE, "dead_letters": LARGE}, **named)
     world.message("before")
     source = world.send(getattr(world.topics, topic), value, key=b"key")
@@ -223,7 +225,7 @@ def test_the_manual_lists_every_reason_outcome_field_and_header(new_world):
     assert listed_under("reason") == sorted(get_args(Reason))
     assert listed_under("outcome") == sorted(world.learner.by_label("feedback_total", "outcome"))
     assert listed_under("prediction field") == sorted(
-        [*world.predictions()[0], "audit", "unfamiliar"]
+        [*world.predictions()[0], "audit", "unfamiliar", "tenant", "outputs", "fields", "revised"]
     )
     assert listed_under("header") == sorted(world.dead_letters()[0].headers)
 
@@ -231,6 +233,7 @@ def test_the_manual_lists_every_reason_outcome_field_and_header(new_world):
 def test_every_reason_has_a_case():
     elsewhere = {"too_many_classes", "unknown_class", "feedback_expired", "erased"}
     elsewhere |= {"invalid_encoding"}  # it needs a schema
+    elsewhere |= {"other_tenant", "too_many_tenants", "too_many_tags"}
     assert {reason for _, _, reason in BAD} | elsewhere == set(get_args(Reason))
 
 

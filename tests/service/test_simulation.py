@@ -59,6 +59,18 @@ def test_a_storm_loses_and_doubles_nothing(seed, storm_of, undisturbed_labels):
     assert checks.given_labels(storm) == undisturbed_labels(seed)
 
 
+@pytest.mark.parametrize("seed", [1, pytest.param(7, marks=pytest.mark.slow), *SEEDS[8:]])
+def test_a_storm_with_outputs_tenants_and_decisions(seed, play):
+    storm = play(scenario_of(seed)._replace(is_wide=True), seed)
+    for check in checks.CHECKS:
+        check(storm)
+    decisions = storm.decisions()
+    for spoilt in (decisions[:-1], decisions + decisions[-1:]):
+        storm.decisions = spoilt.copy
+        with pytest.raises((AssertionError, KeyError)):
+            checks.each_settled_message_has_one_chain_of_decisions(storm)
+
+
 @pytest.mark.parametrize("workers", [1, 3])
 def test_the_usual_seeds_kill_at_every_step_and_lose_every_kind_of_state(workers, storm_of):
     storms = [storm_of(seed) for seed in USUAL_SEEDS if scenario_of(seed).workers == workers]

@@ -25,7 +25,10 @@ class Evidence:
 
     @property
     def lessons(self):
-        return [entry for entry in self.log if "origin" in entry]
+        return self.lessons_of(None)
+
+    def lessons_of(self, output):
+        return [entry for entry in self.log if "origin" in entry and entry.get("output") == output]
 
 
 def judge(service, account, standing=None):
@@ -106,6 +109,17 @@ def exported(service):
     return {row["id"]: row["label"] for row in rows}
 
 
+def last_decisions(decisions):
+    """By id, having required that each but the first is a change to the one before it."""
+    last = {}
+    for decision in decisions:
+        before = last.get(decision["id"], {})
+        assert decision.get("replaces") == before.get("label"), (before, decision)
+        assert any(decision.get(x) != before.get(x) for x in ("label", "outputs")), decision
+        last[decision["id"]] = decision
+    return last
+
+
 def unpack(value):
     """The entries in a record of the lessons topic or the seen topic."""
     assert value[:4] in (b"SNB\x02", b"SNB\x03")
@@ -120,8 +134,9 @@ def _log(records):
             continue
         for entry in unpack(record.value()):
             if "origin" in entry:
-                text = texts[entry["id"]] if entry.get("same_content") else entry.get("text")
-                entry["text"] = texts[entry["id"]] = text
+                key = entry["id"], entry.get("output")
+                text = texts[key] if entry.get("same_content") else entry.get("text")
+                entry["text"] = texts[key] = log[-1]["text"] if entry.get("as_before") else text
             log.append({"sequence": 0} | entry)
     return log
 

@@ -1,5 +1,6 @@
 """kill -9 at random moments, under load."""
 
+import json
 import statistics
 import threading
 import time
@@ -7,7 +8,7 @@ import time
 import pytest
 
 from tests.support import form
-from tests.support.judge import exported, judge
+from tests.support.judge import exported, judge, last_decisions
 from tests.support.traffic import Traffic
 from tests.support.waiting import until
 
@@ -52,6 +53,46 @@ def test_three_workers_on_six_partitions_and_a_learner_that_never_returns(servic
     report(f"another worker was learning {time.monotonic() - killed_at:.1f} s after the kill")
     traffic.finish()
     assert len(judge(service, traffic.account).models) == 2
+
+
+class TrafficOfTenants(Traffic):
+    """Each message has a tenant, and each label comes with tags."""
+
+    def raw(self, role, value, reason=None, **options):
+        if not reason:
+            fields = json.loads(value)
+            if "label" in fields:
+                fields["outputs"] = {"tags": fields["label"] and [fields["label"], "any"]}
+            value = json.dumps(fields | {"shop": fields["id"][-1]}).encode()
+        super().raw(role, value, reason, **options)
+
+
+def test_three_workers_with_outputs_tenants_and_decisions(service, report):
+    traffic = TrafficOfTenants(service, partitions=6, feedback_partitions=3)
+    flags = ["--label-field", "label", "--tags-field", "tags", "--tenant-field", "shop"]
+    flags += ["--copy-field", "shop", "--decisions-topic", service.topic("decisions")]
+    for worker in [service.start(*flags) for _ in range(3)]:
+        worker.ready()
+
+    report(_kill_repeatedly(service, traffic))
+
+    traffic.finish()
+    evidence = judge(service, traffic.account)
+    assert [(x["id"], x["label"] and sorted([x["label"], "any"])) for x in evidence.lessons] == [
+        (x["id"], x["label"]) for x in evidence.lessons_of("tags")
+    ]
+    assert all(x["tenant"] == x["id"][-1] for x in evidence.lessons)
+    predictions, decisions = (
+        [json.loads(record.value()) for record in service.cluster.read(service.topic(role))]
+        for role in ("predictions", "decisions")
+    )
+    last, standing = last_decisions(decisions), traffic.account.standing()
+    labelled = {id for id, _, _ in traffic.account.labels}
+    by_model = {x["id"]: x["label"] for x in predictions if not x["uncertain"]}
+    expected = {id: label for id, label in by_model.items() if id not in labelled} | standing
+    taken_back = labelled - standing.keys()
+    assert {id: x["label"] for id, x in last.items() if id not in taken_back} == expected
+    assert all(x["fields"] == {"shop": id[-1]} for id, x in last.items())
 
 
 def test_in_a_backlog_while_one_transaction_commits_and_the_next_is_computed(service):

@@ -11,6 +11,8 @@ from streamnb.engine.log.spec import ModelSpec, Thresholds
 from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.state.checkpoint_files import latest_checkpoint
+from tests.support.judge import last_decisions
+from tests.support.simulation.traffic import CARELESS, tenant_of
 
 
 def one_prediction_for_each_message(storm):
@@ -32,7 +34,7 @@ def one_lesson_for_each_label(storm):
         )
     log, found, assumed = storm.log(), Counter(), Counter()
     assert [entry.sequence for entry in log] == list(range(len(log)))
-    for lesson in (entry for entry in log if isinstance(entry, Lesson)):
+    for lesson in _first_outputs(log):
         if lesson.origin == "assumed":
             assumed[lesson.id] += 1
         elif lesson.origin == "train":
@@ -72,7 +74,7 @@ def each_label_teaches_the_version_before_it(storm):
 
 def only_served_predictions_are_scored_and_once(storm):
     served = _served(storm)
-    lessons = [entry for entry in storm.log() if isinstance(entry, Lesson)]
+    lessons = _first_outputs(storm.log())
     for lesson in (lesson for lesson in lessons if lesson.served):
         assert lesson.served.probabilities in [each["probabilities"] for each in served[lesson.id]]
     labelled = {lesson.id for lesson in lessons if lesson.label and lesson.id in served}
@@ -103,7 +105,43 @@ def each_model_is_a_replay_of_the_lessons(storm):
     assert model_state.model.examples == Counter(storm.labels().values())
 
 
+def every_output_has_each_label_once(storm):
+    if not storm.scenario.is_wide:
+        return
+    trained = {row.id for row in storm.traffic.rows}
+    lessons = [x for x in storm.log() if isinstance(x, Lesson) and x.origin != "assumed"]
+    lessons = [x for x in lessons if x.origin != "train" and x.id not in storm.traffic.edited]
+    assert all(x.tenant == (None if x.id in trained else tenant_of(x.id)) for x in lessons)
+    first, *others = (
+        Counter((x.origin, x.partition, x.offset) for x in lessons if x.output == output)
+        for output in ("", "copy", "tags")
+    )
+    assert others == [first, first]
+    given = {id: label for id, label in given_labels(storm).items() if id not in trained}
+    for output, spelt in (("copy", str), ("tags", lambda label: ("any", label))):
+        standings = storm.standings(output).items()
+        found = {id: x.label for id, x in standings if x.source != "assumed" and id not in trained}
+        assert found == {id: spelt(label) for id, label in given.items()}
+
+
+def each_settled_message_has_one_chain_of_decisions(storm):
+    if not storm.scenario.is_wide:
+        return
+    served, labels = _served(storm), given_labels(storm)
+    last = last_decisions(storm.decisions())
+    for id, predictions in served.items():
+        certain = [each["label"] for each in predictions if not each["uncertain"]]
+        if id in storm.traffic.unlabelled:
+            assert [last[id]["label"]] == certain if id in last else not certain
+        elif id in labels and not (storm.scenario.relearns and last[id].get("source") == CARELESS):
+            assert last[id]["label"] == last[id]["outputs"]["copy"] == labels[id]
+    assert last.keys() <= served.keys() and any(x["by"] == "model" for x in last.values())
+    assert all((x["fields"], x["tenant"]) == ({"id": id}, tenant_of(id)) for id, x in last.items())
+
+
 CHECKS = (
+    every_output_has_each_label_once,
+    each_settled_message_has_one_chain_of_decisions,
     one_prediction_for_each_message,
     one_dead_letter_for_each_bad_record,
     one_lesson_for_each_label,
@@ -117,6 +155,10 @@ CHECKS = (
 def given_labels(storm):
     """Assumed labels are left out: they follow the predictions, which depend on timing."""
     return {id: each.label for id, each in storm.standings().items() if each.source != "assumed"}
+
+
+def _first_outputs(log):
+    return [entry for entry in log if isinstance(entry, Lesson) and not entry.output]
 
 
 def _valid(storm, topic):

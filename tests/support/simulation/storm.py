@@ -19,6 +19,7 @@ from tests.support.simulation.traffic import (
     FEEDBACK_PARTITIONS,
     LENGTH,
     TRAINED_AT,
+    WIDE,
     WINDOW,
     Traffic,
 )
@@ -35,6 +36,7 @@ class Scenario(NamedTuple):
     workers: int
     relearns: bool = False
     assumes: bool = False
+    is_wide: bool = False  # it has several outputs, tenants and decisions
 
 
 class Killed(BaseException):
@@ -54,11 +56,14 @@ class Storm(World):
             max_features=300,  # few enough for evictions
             feedback_window=timedelta(seconds=WINDOW),
             assume_right_after=timedelta(seconds=WINDOW / 4) if scenario.assumes else None,
+            **(WIDE if scenario.is_wide else {}),
         )
         self.scenario = scenario
         self.traffic = Traffic(
             scenario.traffic_seed, partitions, retracts=scenario.relearns, assumes=scenario.assumes
         )
+        if scenario.is_wide:
+            self.traffic.widen()
         self.sent = {}  # each event, by its topic, partition and offset
         self.checkpoints = []  # every one that any worker wrote
         self.blows, self.losses = [], []
@@ -94,8 +99,9 @@ class Storm(World):
         retraction = Retraction(source=CARELESS)
         labels = (event.value for event in self.traffic.events if isinstance(event.value, dict))
         expected = sum(label.get("source") == CARELESS for label in labels)
+        expected *= len(self.settings.record_format.outputs)
         # A retraction covers what has been learnt when it comes, so it must not race the labels.
-        while self.history().retractable(retraction).total() < expected:
+        while self.history().retractable(retraction, []).total() < expected:
             assert self.now < EPOCH + 5 * _STORM_ENDS, "the labels to retract were never learnt"
             self.run(5)
         self.relearn(retraction=retraction)

@@ -10,6 +10,14 @@ LENGTH = 160.0
 TRAINED_AT = 5.0
 FEEDBACK_PARTITIONS = 2
 CARELESS = "careless"  # the source that some runs retract
+WIDE = {
+    "label_field": ("label", "copy"),
+    "tags_field": ("tags",),
+    "tenant_field": "tenant",
+    "copy_field": ("id",),
+    "decisions_topic": "decisions",
+    "warm_up": 20,
+}
 
 _WORDS = {
     "billing": ["invoice", "refund", "charge", "card", "退款", "发票"],
@@ -23,6 +31,10 @@ _BAD_MESSAGES = [
     ({"id": "x"}, "missing_text"),
 ]
 _BAD_FEEDBACK = [({"id": "x"}, "missing_label"), ({"label": "billing"}, "missing_id")]
+
+
+def tenant_of(id):
+    return f"tenant{id[-1]}"
 
 
 @dataclass
@@ -47,6 +59,15 @@ class Traffic:
             truth, wrong = self._random.sample(sorted(_WORDS), 2)
             stories[number % len(stories)](f"m{number}", truth, wrong)
         self.events.sort(key=lambda event: event.at)
+
+    def widen(self):
+        """Give each message a tenant, and each label a like one for two more outputs."""
+        for event in self.events:
+            if isinstance(event.value, dict) and "text" in event.value:
+                event.value["tenant"] = tenant_of(event.value["id"])
+            if isinstance(event.value, dict) and "label" in event.value:
+                label = event.value["label"]
+                event.value["outputs"] = {"copy": label, "tags": label and ["any", label]}
 
     def _tell_unlabelled(self, id, truth, wrong):
         self._message(id, truth, self._moment())
