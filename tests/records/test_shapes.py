@@ -123,7 +123,7 @@ def test_every_field_may_be_in_the_key_or_a_header():
         b'{"schema": {}, "payload": {"ticket": {"id": 7}, "user": "ann"}}',
         [("x.team", b"billing"), ("plan", b"old"), ("plan", b"pro"), ("by", b"bot"), ("no", None)],
         id_field="@key.ticket.id",
-        label_field=("@header.x.team",),
+        label_field="@header.x.team",
         feature_fields=("@header.plan", "@header.no"),
         author_field="@key.user",
         source_field="@header.by",

@@ -20,7 +20,9 @@ class Answers:
     def lessons(self, label: Label, states: Mapping[str, LabelState]) -> list[Lesson]:
         """Raises `UnusableError` if any label has no output or no class to go to."""
         lessons = []
-        answers = self.news_in(label, states) if label.from_row else self._by_output(label)
+        answers = self.news_in(label, states) if label.from_row else label.answers
+        if label.origin == "train":
+            answers = self._by_output(label)
         for output, given in answers.items():
             if (names := self.class_names.get(output)) is None:
                 raise unknown_output(output or label.column or "label", self._form)
@@ -52,8 +54,6 @@ class Answers:
     def _by_output(self, label: Label) -> dict[str, Answer | None]:
         """A command that teaches a file knows its columns, and not which is the first output."""
         answers = label.answers
-        if label.origin != "train" or not (label.column or label.outputs):
-            return answers
         if FIRST in answers and label.column in self._form.outputs:
             answers[label.column] = answers.pop(FIRST)
         named = ((self._form.output_named(name), name) for name in answers)

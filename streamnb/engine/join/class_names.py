@@ -27,6 +27,8 @@ class ClassNames:
     def resolve(self, label: Answer) -> Answer:
         """Raises `UnusableError` if no class may take it, or one of its tags."""
         if isinstance(label, str) and not self._output.is_tags:
+            if self._model.knows(label) and not self._is_restricted:
+                return label
             answer: Answer = self._name(label)
         elif isinstance(label, tuple) and self._output.is_tags:
             names = list(map(self._name, label))

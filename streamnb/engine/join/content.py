@@ -26,6 +26,8 @@ def version_at(versions: Sequence[Seen], time: int) -> Seen:
 def join_content(lesson: Lesson, states: Mapping[str, LabelState], message: Seen | None) -> None:
     """Fill the lesson in from what is known of its id: its message, and each output's state."""
     lesson.has_own_text = lesson.origin != "message"
+    if not (states or message):
+        return
     held = states.get(lesson.output)
     if held is None and states:  # another output has its content, though not its prediction
         held = replace(max(states.values(), key=lambda state: state.taught_at), served=None)

@@ -221,7 +221,8 @@ class Join:
             lessons = self._answers.lessons(label, states)
             for lesson in lessons:
                 join_content(lesson, states, message)
-                if lesson.tenant and not self._state.has_room_for(lesson):
+                tenant, output = lesson.tenant, self._state.outputs[lesson.output]
+                if tenant and lesson.label and not output.accepts(lesson.label, tenant):
                     raise UnusableError("too_many_tenants", _NO_ROOM_FOR_TENANT)
         except UnusableError as error:
             self._reject(label, carrier, error.reason, error.detail)

@@ -161,7 +161,8 @@ class Label(_LabelFields):
     @property
     def answers(self) -> dict[str, Answer | None]:
         """By output."""
-        return ({} if self.skips_first else {FIRST: self.label}) | (self.outputs or {})
+        first = {} if self.skips_first else {FIRST: self.label}
+        return first | self.outputs if self.outputs else first
 
     def lesson(self, output: str, answer: Answer | None) -> "Lesson":
         """For one output, and not yet joined."""

@@ -94,8 +94,9 @@ class ModelState:
         new = [lesson for lesson in lessons if lesson.sequence > self.sequence]
         if self.ledger is None:
             for lesson in new:
+                lesson = renamed(lesson, self.spec.renames)
                 assert lesson.effect, "a generation's copies are read only with a ledger"
-                self._enact(renamed(lesson, self.spec.renames), lesson.effect)
+                self._enact(lesson, lesson.effect, self._output_of(lesson))
             return
         with self.ledger.batch({lesson.id for lesson in new}) as batch:
             for lesson in new:
@@ -125,13 +126,16 @@ class ModelState:
         state = message.outputs[lesson.output] = state_for(lesson, held, is_retracted)
         if spec.renames or lesson.given_as:
             lesson = renamed(lesson, spec.renames)
+        output = self._output_of(lesson) if lesson.output else self.first
         if is_retracted:
             effect = Effect("retracted")
-        elif lesson.label is not None and not self.has_room_for(lesson):
+        elif not (
+            lesson.label is None or output is None or output.accepts(lesson.label, lesson.tenant)
+        ):
             effect = Effect("refused")
         else:
             effect = decide(lesson, state)
-        if receipt := self._enact(lesson, effect):
+        if receipt := self._enact(lesson, effect, output):
             state.receipt, state.other_content = receipt, None
         else:
             state.other_content = None if has_content_of(lesson, state) else lesson.content
@@ -142,12 +146,6 @@ class ModelState:
         batch.put(lesson.sequence, lesson.id, message)
         return effect
 
-    def has_room_for(self, lesson: Lesson) -> bool:
-        output = self._output_of(lesson)
-        if lesson.label is None or output is None:
-            return True
-        return output.accepts(lesson.label, lesson.tenant)
-
     def _output_of(self, lesson: Lesson) -> OutputState | None:
         if not lesson.output:
             return self.first
@@ -155,7 +153,7 @@ class ModelState:
             return self.outputs.get(lesson.output)
         return self.output(lesson.output, not isinstance(lesson.label, str))
 
-    def _enact(self, lesson: Lesson, effect: Effect) -> Receipt | None:
+    def _enact(self, lesson: Lesson, effect: Effect, output: OutputState | None) -> Receipt | None:
         """Returns the model's receipt if it learnt the lesson."""
         self.sequence, given_time = lesson.sequence, lesson.given_time
         self.lessons += 1
@@ -165,7 +163,7 @@ class ModelState:
             self.feedback_time = max(self.feedback_time, lesson.time)
             if lesson.has_own_text and not lesson.served:
                 self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
-        if (output := self._output_of(lesson)) is None:
+        if output is None:
             return None
         features = self.features(lesson.text or "", lesson.attributes, lesson.vector, lesson.tenant)
         receipt = output.enact(lesson, effect, features, self.version)

@@ -38,7 +38,7 @@ def model_after(spec, lessons):
     with closing(Ledger(None)) as ledger:
         state = ModelState(spec, ledger, 10)
         state.follow(lessons)
-        return {name: array.tobytes() for name, array in state.model.snapshot()[1].items()}
+        return {name: array.tobytes() for name, array in state.snapshot()[1].items()}
 
 
 def lessons_of(world):
