@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "streamnb"
 LAYERS = [
     "cli",
     "web",
+    "teacher",
     "admin",
     "service",
     "transport",
@@ -46,7 +47,7 @@ def test_a_layer_imports_none_above_it(layer):
     assert among(imported(layer), above) == {}
 
 
-@pytest.mark.parametrize("layer", ["cli", "web", "admin", "service"])
+@pytest.mark.parametrize("layer", ["cli", "web", "teacher", "admin", "service"])
 def test_only_the_transports_import_a_kafka_client(layer):
     assert among(imported(layer), CLIENTS) == {}
 

@@ -10,6 +10,7 @@ HEADINGS = {
     "name": COMMON,
     "state": COMMON,
     "http": "The page and the API",
+    "teacher": "The teacher",
     "topics": "Topics",
     "fields": "Fields of records and files",
     "predictions": "Predictions",

@@ -10,7 +10,7 @@ from streamnb.errors import StreamnbError
 
 # Each job is a folder of cli/commands, with one module for each of its commands.
 _JOBS = {
-    "start": ("demo", "check", "run", "serve", "broker"),
+    "start": ("demo", "check", "run", "serve", "teach", "broker"),
     "records": ("send", "label", "tail", "train", "export"),
     "model": ("evaluate", "predict", "inspect", "diagnose", "suspects"),
     "history": ("retract", "rebuild", "classes", "erase", "backup", "restore"),

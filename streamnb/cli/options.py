@@ -30,7 +30,8 @@ _ALWAYS_ACCEPTED = "state_dir"
 # With any of these, one topic may be both inputs. So they go wherever the topics' names do.
 _WITH_TOPICS = {"envelope", "message_filter", "feedback_filter"}
 # Settings whose values are KEY=VALUE, and which may therefore be a table in the file.
-_TABLES = ("client_option", "describe")
+# Each has the sign that joins the keys of a table within the table.
+_TABLES = {"client_option": ".", "describe": ":"}
 _DEFAULT_FILE = Path("streamnb.toml")
 
 Command = Callable[..., None]
@@ -227,7 +228,7 @@ def _pasted_character(text: str, error: str) -> str | None:
 def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
     """As text, so that a TOML value meets the same checks as a flag."""
     if name in _TABLES and isinstance(value, dict):
-        value = list(_pairs(value))
+        value = list(_pairs(value, _TABLES[name]))
     values = value if isinstance(value, list) else [value]
     repeatable = SETTINGS[name].type == tuple[str, ...]
     if any(isinstance(each, dict | list) for each in values):
@@ -238,10 +239,10 @@ def _as_flag_value(path: Path, name: str, value: object) -> str | list[str]:
     return texts if repeatable else ",".join(texts)
 
 
-def _pairs(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _pairs(table: dict[str, Any], sign: str, prefix: str = "") -> Iterator[str]:
     """TOML reads `linger.ms = 5` as a table within a table."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _pairs(value, f"{prefix}{key}.")
+            yield from _pairs(value, sign, f"{prefix}{key}{sign}")
         else:
             yield f"{prefix}{key}={str(value).lower() if isinstance(value, bool) else value}"

@@ -26,6 +26,13 @@ _IN_MEMORY = Path(":memory:")
 log = logging.getLogger(__name__)
 
 
+def missing_service(settings: Settings) -> str:
+    return (
+        f"waiting for a service named {settings.name}; start `streamnb run`, or check --name and"
+        " --bootstrap-servers"
+    )
+
+
 class LiveState:
     """One thread calls `step`. Any thread may use the model while it holds `lock`."""
 
@@ -45,7 +52,7 @@ class LiveState:
         replica, state = self._replica, self._published
         return state if replica and state is replica.state else None
 
-    def step(self) -> bool:
+    def step(self, timeout: float = _POLL_SECONDS) -> bool:
         """Follow a little. True if it did not wait, and has nothing to do for now."""
         settings, now = self._settings, self._clock()
         if self._replica is None:
@@ -53,7 +60,7 @@ class LiveState:
             replica = Replica(settings, self._transport, self._clock, lock=self.lock)
             self._replica = self._resources.enter_context(closing(replica))
         replica = self._replica
-        has_more = replica.follow(_POLL_SECONDS)
+        has_more = replica.follow(timeout)
         is_idle = replica.phase is Phase.AWAITING_SNAPSHOT and not has_more
         if replica.phase is not Phase.AWAITING_SNAPSHOT:
             self._last_current = now

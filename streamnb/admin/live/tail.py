@@ -52,13 +52,17 @@ class Tail:
         # A message from before this may have a label in the part of the log that was not read.
         self._labels_known_from: int | None = None
 
+    @property
+    def has_unread_lessons(self) -> bool:
+        return bool(self._lessons.backlog()[0])
+
     def step(self) -> bool:
         if not self._is_open:
             self._open()
         is_idle = not self._seen.backlog()[0] or self._allowance <= 0
         self._read_lessons(_POLL_SECONDS if is_idle else 0.002)
         # The labels come first, so that a message is not offered just before its label is read.
-        if not self._lessons.backlog()[0] or self.has_caught_up:
+        if not self.has_unread_lessons or self.has_caught_up:
             self._read_seen()
         return False
 

@@ -5,6 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
+from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality.scores import Mask, Predictions
 
@@ -47,3 +48,8 @@ def least_confidences(given: float | None, thresholds: Thresholds) -> dict[str, 
 
 def is_audited(id: str, share: float) -> bool:
     return crc32(id.encode()) < share * 2**32
+
+
+def for_the_teacher(message: Seen) -> list[str]:
+    """The outputs that an LLM is asked about. An audit needs a person, so it is not one."""
+    return [output for output, served in message.latest.items() if served.uncertain]

@@ -43,7 +43,13 @@ class Announcement(_Versioned, tag="worker"):
     spec: int  # the sequence number of the spec that it serves
 
 
-Note = Position | Start | Progress | Announcement
+class Calls(_Versioned, tag="calls"):
+    """The calls that `teach` has made in the last hour, by minutes since the epoch."""
+
+    by_minute: dict[int, int]
+
+
+Note = Position | Start | Progress | Announcement | Calls
 _decode = msgspec.json.Decoder(Note).decode
 
 
@@ -66,6 +72,10 @@ def announcement_record(worker_id: str, announcement: Announcement) -> Outgoing:
     return _record(f"@{worker_id}", announcement)
 
 
+def calls_record(by_minute: Mapping[int, int]) -> Outgoing:
+    return _record("calls", Calls(FORMAT_VERSION, dict(by_minute)))
+
+
 def read_entry(record: Record) -> Note | None:
     """None for a record that someone sent here by mistake."""
     try:
@@ -81,6 +91,11 @@ def read_announcement(record: Record) -> Announcement | None:
     """Much quicker than `read_entry` on the many records that are not one."""
     entry = read_entry(record) if (record.key or b"").startswith(b"@") else None
     return entry if isinstance(entry, Announcement) else None
+
+
+def read_calls(record: Record) -> Calls | None:
+    entry = read_entry(record) if record.key == b"calls" else None
+    return entry if isinstance(entry, Calls) else None
 
 
 def _record(key: str, entry: Note) -> Outgoing:

@@ -9,19 +9,28 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from socketserver import ThreadingMixIn
-from typing import Any
+from typing import Any, Protocol
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, make_wsgi_app
 
 from streamnb.errors import StreamnbError
-from streamnb.service.observe.metrics import Metrics
 
 # Longer than all the deadlines that one turn of the loop can meet while the broker is down.
 _STALLED_AFTER = 120.0
 
 log = logging.getLogger(__name__)
+
+
+class Metrics(Protocol):
+    @property
+    def last_turn(self) -> float | None:
+        """When the loop last went round, if it has begun."""
+
+    def is_ready(self, now: float) -> bool: ...
+
+    def collect(self) -> Iterable[Metric]: ...
 
 
 class _Server(ThreadingMixIn, WSGIServer):
@@ -82,7 +91,7 @@ def _application(metrics: Metrics) -> WSGIApplication:
                 log.exception("cannot collect the metrics")
                 raise
         checks = {
-            "/healthz": now - (metrics.status.time or now) < _STALLED_AFTER,
+            "/healthz": now - (metrics.last_turn or now) < _STALLED_AFTER,
             "/readyz": metrics.is_ready(now),
         }
         answers = {True: "200 OK", False: "503 Service Unavailable", None: "404 Not Found"}

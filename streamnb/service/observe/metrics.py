@@ -20,7 +20,8 @@ from streamnb.service.observe.quality import Value, quality_values
 from streamnb.service.observe.status import Status
 
 # Name, less "streamnb_": type, labels and help.
-METRICS: dict[str, tuple[str, str | None, str]] = {
+Table = dict[str, tuple[str, str | None, str]]
+METRICS: Table = {
     "messages": ("counter", None, "Messages predicted."),
     "uncertain_predictions": ("counter", None, "Predictions marked uncertain."),
     "tombstones": ("counter", None, "Records with no value, skipped."),
@@ -124,6 +125,10 @@ class Metrics(Collector):
         self._name = name
         self._release = version("streamnb")
 
+    @property
+    def last_turn(self) -> float | None:
+        return self.status.time
+
     def is_ready(self, now: float) -> bool:
         # A loop that is stuck on a call to the broker cannot say so itself.
         return self.status.is_ready and now - (self.status.time or 0) < 10
@@ -132,20 +137,7 @@ class Metrics(Collector):
         yield self._histogram("latency_seconds", self.latency)
         yield self._histogram("label_delay_seconds", self.label_delay)
         values: dict[str, Value] = {"info": {self._release: 1}, **self.totals, **self.by_label}
-        for key, value in (values | _status_values(self.status)).items():
-            if value is None:
-                continue
-            kind, label, help = METRICS[key]
-            metric = Metric(f"streamnb_{key}", help, kind)
-            sample = metric.name + "_total" * (kind == "counter")
-            if isinstance(value, Mapping):
-                for texts, number in value.items():
-                    parts = (texts,) if isinstance(texts, str) else texts
-                    labels = dict(zip(str(label).split(","), parts, strict=True))
-                    metric.add_sample(sample, {"name": self._name} | labels, number)
-            else:
-                metric.add_sample(sample, {"name": self._name}, float(value))
-            yield metric
+        yield from as_metrics(METRICS, values | _status_values(self.status), self._name)
 
     def _histogram(self, key: str, histogram: Histogram) -> Metric:
         metric = Metric(f"streamnb_{key}", METRICS[key][2], "histogram")
@@ -156,6 +148,23 @@ class Metrics(Collector):
         metric.add_sample(f"{metric.name}_count", labels, int(counts.sum()))
         metric.add_sample(f"{metric.name}_sum", labels, total)
         return metric
+
+
+def as_metrics(table: Table, values: Mapping[str, Value], name: str) -> Iterator[Metric]:
+    for key, value in values.items():
+        if value is None:
+            continue
+        kind, label, help = table[key]
+        metric = Metric(f"streamnb_{key}", help, kind)
+        sample = metric.name + "_total" * (kind == "counter")
+        if isinstance(value, Mapping):
+            for texts, number in value.items():
+                parts = (texts,) if isinstance(texts, str) else texts
+                labels = dict(zip(str(label).split(","), parts, strict=True))
+                metric.add_sample(sample, {"name": name} | labels, number)
+        else:
+            metric.add_sample(sample, {"name": name}, float(value))
+        yield metric
 
 
 def _status_values(status: Status) -> dict[str, Value]:

@@ -5,13 +5,14 @@ if the schema cannot hold them, an error that says why.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
+from streamnb.engine.log.lessons import FIRST, Answer
 from streamnb.engine.records import values
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Decoder, Skip
@@ -58,6 +59,13 @@ class RecordWriter:
 
     def feedback(self, message_id: str, label: str | None, source: str | None) -> Outgoing:
         """A null label takes the standing one back."""
+        return self.answers(message_id, {FIRST: label}, source)
+
+    def answers(
+        self, message_id: str, answers: Mapping[str, Answer | None], source: str | None
+    ) -> Outgoing:
+        """Feedback with labels for these outputs."""
+        label, others = answers.get(FIRST), {name: answers[name] for name in answers if name}
         try:
             if not values.as_id(message_id):
                 raise UnusableError("missing_id", "feedback needs an id")
@@ -66,7 +74,8 @@ class RecordWriter:
         except UnusableError as error:
             raise StreamnbError(f"{error.reason}: {error.detail}") from None
         settings, form, topic = self._settings, self._form, self._settings.topics.feedback
-        fields: dict[str, Any] = {"id": message_id, "label": label}
+        fields: dict[str, Any] = {"id": message_id} | ({"label": label} if FIRST in answers else {})
+        fields |= {"outputs": others} if others else {}
         fields |= {"source": source} if source else {}
         shared_type = settings.protobuf_message if shares_topic(settings) else None
         schema = self._schema(topic, settings.protobuf_feedback_message or shared_type)
@@ -80,9 +89,11 @@ class RecordWriter:
         for path, value in ((form.id_field, message_id), (form.source_field, source)):
             if path and not path.startswith((KEY, HEADER)):
                 put(fields, path, value)
-        put(fields, form.label_field, label)
+        for output, answer in answers.items():
+            put(fields, form.path_of(output), list(answer) if type(answer) is tuple else answer)
         key = self._key(topic, message_id, None)
-        given = Example(message_id, label=label, source=source)
+        given = Example(message_id, source=source)
+        given.label, given.outputs = cast(str | None, label), others or None
         return self._checked(topic, key, self._written(topic, schema, fields), AS_FEEDBACK, given)
 
     def close(self) -> None:
@@ -147,7 +158,7 @@ class RecordWriter:
             yield _with_numbers(content, lambda name: True)
 
     @cached_property
-    def _decoder(self) -> Decoder:
+    def decoder(self) -> Decoder:
         return open_decoder(self._settings, schema_readers(self._settings, self._registry))
 
     def _checked(
@@ -155,7 +166,7 @@ class RecordWriter:
     ) -> Outgoing:
         """A schema drops the fields that it does not have, so the record is read back."""
         is_feedback = headers is AS_FEEDBACK
-        read = self._decoder.feedback if is_feedback else self._decoder.message
+        read = self.decoder.feedback if is_feedback else self.decoder.message
         try:
             found = read(Record(topic, 0, 0, 0, key, value, headers), 0)
         except UnusableError as error:
@@ -168,7 +179,7 @@ class RecordWriter:
         has_source = is_feedback or bool(self._form.source_field and given.label)
         lost = {
             "--id-field": found.id != given.id and not is_text,
-            "--label-field": found.label != given.label and not is_text,
+            "--label-field": (found.label, found.outputs) != (given.label, given.outputs) and not is_text,
             "--text-field": bool(given.text) and not found.text and not is_text,
             "--source-field": has_source and given.source is not None and not found.source,
             "--feature-field": bool(given.attributes) and not found.attributes and not is_text,

@@ -16,6 +16,7 @@ from streamnb.service.settings.kafka import KafkaSettings
 from streamnb.service.settings.labels import LabelSettings
 from streamnb.service.settings.model import ModelChoices
 from streamnb.service.settings.predictions import PredictionSettings
+from streamnb.service.settings.teacher import TeacherSettings
 
 _ENGINE = EngineSettings()
 _SHARED_GROUPS = ("fields", "wire", "predictions", "labels")
@@ -35,7 +36,7 @@ class Topics(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
-    HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
+    TeacherSettings, HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
 ):
     name: str = setting(
         "name", "streamnb", "The model's name: its consumer group and the prefix of its topics."
@@ -82,7 +83,7 @@ class Settings(
     )
     metrics_host: str = setting("service", "127.0.0.1", "The address of metrics and health.")
     metrics_port: int = setting(
-        "service", 9464, "The port of metrics and health; 0 takes a free one.", min=0, max=65_535
+        "service", 9464, "The port of metrics and health; 0 takes a free one.", min=0, max=65_535, shown="9464, and 9465 for teach"
     )
     log_level: Literal["debug", "info", "warning", "error"] = setting(
         "service", "info", "The least severe messages logged."

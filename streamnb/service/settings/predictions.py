@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamnb.engine.log.lessons import FIRST
-from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.log.spec import Thresholds
+from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.labels import trimmed
 from streamnb.engine.records.values import MAX_LABEL_CHARACTERS
 from streamnb.engine.settings import EngineSettings

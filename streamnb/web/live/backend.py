@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import Protocol
 
 from streamnb.admin.live.agreement import Agreement
+from streamnb.admin.live.state import missing_service
 from streamnb.admin.live.tail import Tail
 from streamnb.durations import milliseconds
 from streamnb.engine.log.seen import Entry
@@ -141,10 +142,7 @@ class Backend:
                 elif all(map(self.transport.describe, (topics.lessons, topics.seen))):
                     self._has_topics.set()
                 else:
-                    complaint = (
-                        f"waiting for a service named {self.settings.name}; start `streamnb run`, "
-                        "or check --name and --bootstrap-servers"
-                    )
+                    complaint = missing_service(self.settings)
                 with self._heard:
                     self._heard_at = sent_at
                     self._heard.notify_all()
