@@ -83,7 +83,9 @@ class Calls:
         self._metrics.calls[outcome] += 1
         self.answered[item] = answers or dict.fromkeys(asked)
 
-    def _take_failure(self, item: Item, asked: ChoicesByOutput, failure: Failure, now: float) -> None:
+    def _take_failure(
+        self, item: Item, asked: ChoicesByOutput, failure: Failure, now: float
+    ) -> None:
         self._metrics.calls[failure.reason] += 1
         if not self._pause:
             log.warning("a call to the LLM failed (%s); it will be tried again", failure.cause)

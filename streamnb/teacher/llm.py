@@ -108,7 +108,9 @@ class Llm:
     def _refused(self, error: openai.APIStatusError, sent: Mapping[str, int]) -> Reply | Failure:
         status, cause = error.status_code, f"HTTP {error.status_code}"
         codes = {str(error.code), str(error.type)}
-        said = str(error.body.get("message", error.body) if type(error.body) is dict else error.body)
+        said = str(
+            error.body.get("message", error.body) if type(error.body) is dict else error.body
+        )
         if status == 429 or status in _SERVER_IS_AWAY:
             reason: Reason = "rate_limited" if status == 429 else "unavailable"
             cause += ", out of credit" * ("insufficient_quota" in codes)
@@ -128,7 +130,9 @@ class Llm:
             remedy = "check --llm-model, and that the server takes a JSON schema as response_format"
         else:
             return Failure("failed", cause, _retry_after(error.response.headers))
-        raise StreamnbError(f"{self._url} answered {cause} ({self._safe(said)}); {remedy}") from None
+        raise StreamnbError(
+            f"{self._url} answered {cause} ({self._safe(said)}); {remedy}"
+        ) from None
 
     def _safe(self, text: str) -> str:
         """A server may quote the key that it refuses."""

@@ -95,7 +95,9 @@ class Teacher:
     def _follow(self, state: ModelState) -> None:
         source, form = self._settings.teacher_source, self._engine.records
         if source in state.spec.blocked_sources:
-            raise StreamnbError(f"the labels of {source} are blocked; see `streamnb retract --undo`")
+            raise StreamnbError(
+                f"the labels of {source} are blocked; see `streamnb retract --undo`"
+            )
         if not (choices := choices_of(state, self._engine)):
             raise StreamnbError(_NEEDS_CLASSES)
         if choices.keys() != self._choices.keys():
@@ -123,7 +125,9 @@ class Teacher:
             return
         if not (chosen := chosen[: self._budget.left(now)]):
             if self._budget_warning.due(now):
-                log.warning("the hour's calls are spent, so messages wait; see --llm-calls-per-hour")
+                log.warning(
+                    "the hour's calls are spent, so messages wait; see --llm-calls-per-hour"
+                )
             return
         # `erase` deletes the start of the log before it returns, so this model knows of every
         # erasure that has finished, however far behind this process is.
@@ -133,4 +137,6 @@ class Teacher:
         self._feedback.store((topics.positions, self._budget.record_for(len(chosen), now)))
         self._budget.spend(len(chosen), now)
         for item in chosen:
-            calls.start(item, {output: choices[output] for output in choices if output in item.outputs})
+            calls.start(
+                item, {output: choices[output] for output in choices if output in item.outputs}
+            )

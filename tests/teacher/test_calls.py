@@ -52,7 +52,10 @@ def test_a_message_is_sent_apart_from_the_instructions_and_within_bounds():
 @pytest.mark.parametrize(
     ("reply", "answers"),
     [
-        ('{"label": "billing", "tags": ["vip", "fee", "vip"]}', {"": "billing", "tags": ("fee", "vip")}),
+        (
+            '{"label": "billing", "tags": ["vip", "fee", "vip"]}',
+            {"": "billing", "tags": ("fee", "vip")},
+        ),
         ('```json\n{"label": "none of these", "tags": []}\n```', {"": None, "tags": ()}),
         ('{"label": "billing", "tags": [], "id": "other"}', {"": "billing", "tags": ()}),
         ('{"label": "admin", "tags": []}', None),

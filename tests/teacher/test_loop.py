@@ -49,7 +49,10 @@ class Name:
         if self.teacher:
             self.teacher.close()
         self.metrics = TeacherMetrics("any")
-        settings, llm = dataclasses.replace(self.settings, **changes), Llm(self.llm.url, MODEL, None)
+        settings, llm = (
+            dataclasses.replace(self.settings, **changes),
+            Llm(self.llm.url, MODEL, None),
+        )
         self.teacher = Teacher(settings, self.transport, llm, self.metrics)
 
     def teach_until(self, condition):
@@ -104,7 +107,9 @@ def start(tmp_path):
 def test_descriptions_alone_end_the_warm_up_and_then_the_calls(start):
     name = start()
     name.start_teacher()
-    name.predict(**{f"m{n}": f"{('refund my fee', 'parcel is late')[n % 2]} {n}" for n in range(100)})
+    name.predict(
+        **{f"m{n}": f"{('refund my fee', 'parcel is late')[n % 2]} {n}" for n in range(100)}
+    )
     name.teach_until(lambda: len(name.lessons()) == 100)
     assert {(each.source, each.by_teacher) for each in name.lessons()} == {("llm:stand-in", True)}
     sure, unsure = name.predict(sure="refund my fee 2", unsure="hello")
@@ -199,4 +204,8 @@ def test_it_needs_classes_and_takes_the_models_own(start):
     name.teach_until(lambda: len(name.lessons()) == 3)
     refused, answered = name.llm.calls
     assert answered.time - refused.time >= 1
-    assert answered.schema["properties"]["label"]["enum"] == ["billing", "shipping", "none of these"]
+    assert answered.schema["properties"]["label"]["enum"] == [
+        "billing",
+        "shipping",
+        "none of these",
+    ]
