@@ -4,17 +4,19 @@ import dataclasses
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import msgspec
 
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.log.lessons import Label
+from streamnb.engine.log.lessons import TEACHER_PREFIX, Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
 from streamnb.engine.predicting.prediction import Prediction
+from streamnb.engine.quality.certainty import NONE_OF_THESE, for_the_teacher
 from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.records.examples import Example, check_example
 from streamnb.engine.records.format import RecordFormat
@@ -38,6 +40,7 @@ class Trial(NamedTuple):
     refused: bool  # that label found no room under max_classes
     uncertain: bool
     is_labelled: bool  # its label, if it has one, goes to the model
+    is_asked: bool = False  # it was put to the teacher
 
 
 class _RowDecoder(Decoder):
@@ -76,6 +79,7 @@ class OfflineService:
         [(_, record, _)], [seen] = output.predictions, output.seen
         prediction = _decode_prediction(record)
         assert isinstance(seen, Seen)
+        self.last_seen = seen
         probabilities, state = prediction.probabilities, self.learner.state
         if example.label is not None and example.label not in probabilities:
             features = state.features(seen.text, seen.attributes, seen.vector)
@@ -83,8 +87,8 @@ class OfflineService:
             probabilities = state.model.predict(features, every).probabilities
         return record, prediction, probabilities.get(example.label or "", 0.0)
 
-    def label(self, id: str, label: str, text: str | None = None) -> Output:
-        return self._hand_over(Example(id, text, label=label), True)
+    def label(self, id: str, label: str, text: str | None = None, source: str | None = None) -> Output:
+        return self._hand_over(Example(id, text, label=label, source=source), True)
 
     def train(self, example: Example) -> None:
         """As a row of `streamnb train`."""
@@ -114,22 +118,28 @@ def try_then_learn(
 
 
 def trials(
-    service: OfflineService, examples: Iterable[Example], delay: int = 0, *, review: bool = False
+    service: OfflineService, examples: Iterable[Example], delay: int = 0, *, review: bool = False,
+    teacher: Iterable[str | None] = (),
 ) -> Iterator[Trial]:
     """Each label is handed over, as feedback, once `delay` more rows have been predicted.
 
-    With `review`, only the labels of uncertain and audited predictions are.
+    With `review`, only the labels of uncertain and audited predictions are. `teacher` gives an
+    LLM's answer for each row that has one. Such a row teaches only that, and only if it is asked.
     """
-    unanswered: deque[tuple[str, str | None]] = deque()
-    for example in examples:
+    unanswered: deque[tuple[str, str | None, str | None]] = deque()
+    for example, taught in zip(examples, chain(teacher, repeat(None)), strict=False):
         record, prediction, probability = service.predict(example)
-        is_labelled = not review or prediction.uncertain or prediction.audit
-        unanswered.append((example.id, example.label if is_labelled else None))
+        is_labelled = not taught and (not review or prediction.uncertain or prediction.audit)
+        if is_asked := bool(taught and for_the_teacher(service.last_seen)):
+            label = None if taught == NONE_OF_THESE else taught
+            unanswered.append((example.id, label, f"{TEACHER_PREFIX}recorded"))
+        else:
+            unanswered.append((example.id, example.label if is_labelled else None, None))
         drift = refused = False
         if len(unanswered) > delay:
-            id, label = unanswered.popleft()
+            id, label, source = unanswered.popleft()
             if label:
-                learnt = service.label(id, label)
+                learnt = service.label(id, label, source=source)
                 drift, refused = bool(learnt.drift_events), bool(learnt.dead_letters)
         answer = prediction.label, prediction.confidence, probability
-        yield Trial(example, record, *answer, drift, refused, prediction.uncertain, is_labelled)
+        yield Trial(example, record, *answer, drift, refused, prediction.uncertain, is_labelled, is_asked)

@@ -11,10 +11,10 @@ import msgspec
 
 from streamnb.engine.log.lessons import Answer, Attributes
 from streamnb.engine.predicting.descriptions import described_classes
+from streamnb.engine.quality.certainty import NONE_OF_THESE
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
 
-NONE_OF_THESE = "none of these"
 # These bound what one call can cost.
 MAX_TEXT_CHARACTERS, MAX_ATTRIBUTE_BYTES = 4_000, 2_000
 

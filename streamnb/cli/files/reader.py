@@ -32,7 +32,7 @@ from streamnb.engine.records.examples import Example
 from streamnb.engine.records.fields import FieldReader, Fields, standard_source
 from streamnb.engine.records.labels import class_key, trimmed
 from streamnb.engine.records.paths import HEADER, KEY, FieldPath, Filter
-from streamnb.engine.records.values import spell
+from streamnb.engine.records.values import as_label, spell
 from streamnb.engine.records.watch import matches
 from streamnb.errors import StreamnbError
 
@@ -54,6 +54,7 @@ class Row(NamedTuple):
     author: str | None = None
     vector: bytes | None = None
     spelling: str | None = None  # the row's own, if it is not `label` and a service takes it for it
+    teacher: str | None = None  # the answer in --teacher-field
 
     @property
     def example(self) -> Example:
@@ -204,7 +205,13 @@ class _Rows:
             found.author,
             found.vector,
             spelling,
+            teacher=self._teachers_answer(fields, line),
         )
+
+    def _teachers_answer(self, fields: Fields, line: int) -> str | None:
+        path = self._layout.teacher_field
+        given = path and trimmed(as_label(fields.get(path), path) or "")
+        return self._classes.name(given, line) if given else None
 
     def _fields(self, item: Item, reader: FieldReader) -> Fields:
         fields, form = reader.flatten(item.fields), reader.form

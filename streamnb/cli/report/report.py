@@ -1,5 +1,6 @@
 """A scorecard, for people and as JSON."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -18,7 +19,7 @@ class _Cutoff(NamedTuple):
     precision: float
 
 
-def as_json(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0) -> bytes:
+def as_json(card: Scorecard, new_texts: NewTexts, min_confidence: float, more: Mapping[str, object]) -> bytes:
     return msgspec.json.encode(
         {
             "rows": card.rows,
@@ -36,6 +37,7 @@ def as_json(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0) -
             "drift_events": card.drift_events,
             "classes": [each._asdict() for each in card.classes()],
             "confusions": [each._asdict() for each in card.confusions()[:_MAIN_CONFUSIONS]],
+            **more,
         }
     )
 

@@ -4,7 +4,9 @@ A message is likelier to be of a class the closer its vector is to that of the c
 That is all there is to go on at first, and it counts for less with each label.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from heapq import nlargest
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,8 @@ from numpy.typing import NDArray
 from streamnb.engine.join.class_names import ClassNames
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
+from streamnb.model.features import Features
+from streamnb.model.naive_bayes import Answer
 
 # From a text to its vector, under the spec's encoder.
 Encode = Callable[[str], bytes | None]
@@ -56,7 +60,17 @@ class Descriptions:
         self._vectors: dict[tuple[object, str], NDArray[np.float64]] = {}
         self._matrix: NDArray[np.float64] | None = None
 
-    def weight(self, state: ModelState) -> float:
+    def improve(self, answer: Answer, state: ModelState, features: Features, encode: Encode) -> bool:
+        """Puts the blend in the place of the model's own answer. False if there is none."""
+        if not (features.vector and (weight := self._weight(state))):
+            return False
+        blended = self._blended(state, features, encode, weight)
+        likeliest = nlargest(self._settings.top_classes, blended.items(), itemgetter(1))
+        answer.probabilities, answer.classes = dict(likeliest), len(blended)
+        answer.label, answer.confidence = likeliest[0]
+        return True
+
+    def _weight(self, state: ModelState) -> float:
         """From 1 with no labels, down to 0. It is 0 too if none of the classes is described."""
         own = state.outputs[self._output]
         if (made_for := (state.spec, tuple(own.model.class_names))) != self._made_for:
@@ -67,17 +81,17 @@ class Descriptions:
             self._made_for, self._matrix = made_for, None
         return max(0.0, 1 - own.examples / FADED_AFTER / len(self._texts)) if self._texts else 0.0
 
-    def blended(
-        self, state: ModelState, learnt: Mapping[str, float], vector: bytes, encode: Encode
+    def _blended(
+        self, state: ModelState, features: Features, encode: Encode, weight: float
     ) -> dict[str, float]:
-        """Probabilities, likeliest first. `learnt` has the model's, for every class that it knows."""
-        weight, message = self.weight(state), _unit(vector)
+        vector, model = features.vector or b"", state.outputs[self._output].model
+        learnt = model.predict(features, state.spec.settings.max_classes).probabilities
         if self._matrix is None:
             for key in {(state.spec.encoder, x) for x in self._texts.values()} - set(self._vectors):
                 self._vectors[key] = _unit(encode(key[1]) or bytes(len(vector)))
             rows = [self._vectors[state.spec.encoder, text] for text in self._texts.values()]
             self._matrix = np.array(rows)
-        described = _shares(np.exp(self._matrix @ message / _TEMPERATURE))
+        described = _shares(np.exp(self._matrix @ _unit(vector) / _TEMPERATURE))
         is_known = np.array([name in learnt for name in self._texts])
         # Classes with no label yet keep what the descriptions give them. The others share the rest,
         # by a geometric mean in which the descriptions never have more than half the say.
@@ -85,7 +99,7 @@ class Descriptions:
         by_model = np.array([learnt.get(name, 0.0) for name in self._texts]) + 1e-9
         mean = is_known * by_model ** (1 - weight / 2) * described ** (weight / 2)
         shares = _shares(shares + (1 - shares.sum()) * _shares(mean))
-        return dict(sorted(zip(self._texts, shares.tolist(), strict=True), key=lambda x: -x[1]))
+        return dict(zip(self._texts, shares.tolist(), strict=True))
 
 
 def _unit(vector: bytes) -> NDArray[np.float64]:

@@ -11,6 +11,8 @@ from streamnb.engine.quality.scores import Mask, Predictions
 
 # Where targets are listed by class, this stands for all the classes that have none of their own.
 OTHER_CLASSES = ""
+# What a teacher answers when no class fits.
+NONE_OF_THESE = "none of these"
 
 USUAL_MIN_CONFIDENCE, MIN_CONFIDENCE_UNDER_A_TARGET = 0.8, 0.5
 

@@ -4,10 +4,12 @@ import re
 import zlib
 from dataclasses import dataclass, fields
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.durations import milliseconds
+from streamnb.engine.records.labels import class_key
 from streamnb.engine.settings import CLASS_IN_TOPIC, EngineSettings
 from streamnb.errors import StreamnbError
 from streamnb.service.settings.base import setting
@@ -35,9 +37,7 @@ class Topics(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(
-    TeacherSettings, HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
-):
+class Settings(TeacherSettings, HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings):
     name: str = setting(
         "name", "streamnb", "The model's name: its consumer group and the prefix of its topics."
     )
@@ -91,6 +91,7 @@ class Settings(
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_descriptions()
         self._check_class_topics()
         for name in (self.name, *self.topics, *self.decision_topics):
             if not _KAFKA_NAME.fullmatch(name):
@@ -109,6 +110,18 @@ class Settings(
         for topic in roles:
             if roles.count(topic) > 1:
                 raise StreamnbError(f"topic {topic} is given two roles; use one topic for each")
+
+    def _check_descriptions(self) -> None:
+        form, listed = self.record_format, self.classes_by_output
+        key = partial(class_key, fold_case=form.fold_label_case)
+        for given in self.prediction_options["descriptions"]:
+            named, name = form.split_output(given)
+            outputs = form.outputs if name == given else [named]
+            if named in listed and all(key(name) not in map(key, listed.get(x, ())) for x in outputs):
+                raise StreamnbError(
+                    f"--describe names {given}, which is not one of --classes; add it there, or for"
+                    " another output write OUTPUT:CLASS=TEXT"
+                )
 
     @property
     def topics(self) -> Topics:
@@ -159,15 +172,19 @@ class Settings(
     @property
     def shared_digests(self) -> dict[str, str]:
         """A digest of each setting on which the workers of a name must agree."""
-        return {
-            each.name: f"{zlib.crc32(repr(getattr(self, each.name)).encode()):08x}"
-            for each in fields(self)
-            if each.metadata["group"] in _SHARED_GROUPS
-            and not (each.metadata.get("secret") or each.metadata.get("local"))
-        } | {
-            f"{role}_topic": topic
-            for role, topic in zip(Topics._fields, self.topics[:4], strict=False)
-        } | {"decisions_topic": self.decisions_topic or ""}
+        return (
+            {
+                each.name: f"{zlib.crc32(repr(getattr(self, each.name)).encode()):08x}"
+                for each in fields(self)
+                if each.metadata["group"] in _SHARED_GROUPS
+                and not (each.metadata.get("secret") or each.metadata.get("local"))
+            }
+            | {
+                f"{role}_topic": topic
+                for role, topic in zip(Topics._fields, self.topics[:4], strict=False)
+            }
+            | {"decisions_topic": self.decisions_topic or ""}
+        )
 
     @property
     def engine(self) -> EngineSettings:

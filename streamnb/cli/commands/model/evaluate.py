@@ -5,6 +5,7 @@ import random
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import replace
 from itertools import tee
 from pathlib import Path
 from typing import IO
@@ -18,6 +19,7 @@ from streamnb.cli.options import with_settings
 from streamnb.cli.report.new_texts import NewTexts
 from streamnb.cli.report.order import RowOrder
 from streamnb.cli.report.report import as_json, print_report
+from streamnb.cli.report.teaching import Teaching
 from streamnb.cli.terminal import count, progress, say_json, warn
 from streamnb.engine.quality.scorecard import Scorecard
 from streamnb.errors import StreamnbError
@@ -45,6 +47,11 @@ _SUGGESTED_ENCODER = "Xenova/all-MiniLM-L6-v2"
     is_flag=True,
     help="Give the model only the labels of uncertain and audited rows. All are still scored.",
 )
+@click.option(
+    "--teacher-field",
+    metavar="PATH",
+    help="An LLM's recorded answers. A row that has one teaches only that, and only if uncertain.",
+)
 @click.option("--shuffle", is_flag=True, help="Take the rows in a fixed random order.")
 @click.option("--json", "json_report", is_flag=True, help="Print the report as one JSON object.")
 @click.option("--predictions", type=_OUTPUT, metavar="OUT", help="Write each row's prediction.")
@@ -56,6 +63,7 @@ def command(
     file: Source,
     delay: int,
     review: bool,
+    teacher_field: str | None,
     shuffle: bool,
     json_report: bool,
     predictions: Path | None,
@@ -72,23 +80,26 @@ def command(
         _check_output(output, file)
     if settings.encoder and settings.vector_field:
         raise click.UsageError("Give --encoder or --vector-field, not both.")
+    if settings.describe and not settings.encoder:
+        warn("--describe changes no prediction without --encoder")
     if review and settings.min_confidence == 0 and not settings.target_precision:
         warn(
             "with --min-confidence 0 and no --target-precision, few rows after the warm-up are"
             " uncertain, so --review gives the model few labels"
         )
+    file = replace(file, layout=replace(file.layout, teacher_field=teacher_field))
     rows, total = file.checked_rows(need_labels=True)
     if shuffle:
         held = list(rows)
         random.Random(0).shuffle(held)
         rows = iter(held)
-    order, new_texts = RowOrder(), NewTexts()
+    order, new_texts, teaching = RowOrder(), NewTexts(), Teaching()
     with (
         closing(new_texts),
         _writing(predictions),
         predictions.open("wb") if predictions else nullcontext() as records,
     ):
-        card = _score(settings, rows, total, delay, review, records, order, new_texts)
+        card = _score(settings, rows, total, delay, review, records, order, new_texts, teaching)
     if doubt := None if shuffle else order.doubt(card):
         warn(doubt)
     if not card.scored:
@@ -105,9 +116,10 @@ def command(
             draw(card, plot, doubt, settings.targets.target)
     _suggest_encoder(settings, card)
     if json_report:
-        say_json(as_json(card, new_texts, settings.min_confidence or 0.0))
+        say_json(as_json(card, new_texts, settings.min_confidence or 0.0, teaching.figures if teacher_field else {}))
     else:
         print_report(card, new_texts, settings.min_confidence or 0.0)
+        teaching.print()
 
 
 def _score(
@@ -119,6 +131,7 @@ def _score(
     records: IO[bytes] | None,
     order: RowOrder,
     new_texts: NewTexts,
+    teaching: Teaching,
 ) -> Scorecard:
     card, refused, reviewed = Scorecard(), 0, 0
     encode = _open_encoder(settings.encoder) if settings.encoder else None
@@ -127,8 +140,9 @@ def _score(
 
         model = ModelSettings(**settings.model_choices)
         service = resources.enter_context(closing(OfflineService(settings.engine, model, encode)))
-        rows, ahead = tee(rows)
-        tried = trials(service, (row.example for row in ahead), delay, review=review)
+        rows, ahead, recorded = tee(rows, 3)
+        examples, teacher = (row.example for row in ahead), (row.teacher for row in recorded)
+        tried = trials(service, examples, delay, review=review, teacher=teacher)
         for number, (trial, row) in enumerate(zip(tried, rows, strict=True), 1):
             card.rows = number
             if row.label is not None and not row.repeats_id:
@@ -141,6 +155,7 @@ def _score(
                 records.write(trial.record + b"\n")
             refused += trial.refused
             reviewed += trial.is_labelled
+            teaching.see(row, trial.predicted, trial.is_asked)
             order.see(row)
             show(number, total)
     if review:
