@@ -16,7 +16,9 @@ _SECONDS_TO_STOP = 7.0
 log = logging.getLogger(__name__)
 
 
-def run_until_stopped(loop: Callable[[Settings, threading.Event], None], settings: Settings) -> None:
+def run_until_stopped(
+    loop: Callable[[Settings, threading.Event], None], settings: Settings
+) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

@@ -87,7 +87,9 @@ class OfflineService:
             probabilities = state.model.predict(features, every).probabilities
         return record, prediction, probabilities.get(example.label or "", 0.0)
 
-    def label(self, id: str, label: str, text: str | None = None, source: str | None = None) -> Output:
+    def label(
+        self, id: str, label: str, text: str | None = None, source: str | None = None
+    ) -> Output:
         return self._hand_over(Example(id, text, label=label, source=source), True)
 
     def train(self, example: Example) -> None:
@@ -118,7 +120,11 @@ def try_then_learn(
 
 
 def trials(
-    service: OfflineService, examples: Iterable[Example], delay: int = 0, *, review: bool = False,
+    service: OfflineService,
+    examples: Iterable[Example],
+    delay: int = 0,
+    *,
+    review: bool = False,
     teacher: Iterable[str | None] = (),
 ) -> Iterator[Trial]:
     """Each label is handed over, as feedback, once `delay` more rows have been predicted.
@@ -142,4 +148,6 @@ def trials(
                 learnt = service.label(id, label, source=source)
                 drift, refused = bool(learnt.drift_events), bool(learnt.dead_letters)
         answer = prediction.label, prediction.confidence, probability
-        yield Trial(example, record, *answer, drift, refused, prediction.uncertain, is_labelled, is_asked)
+        yield Trial(
+            example, record, *answer, drift, refused, prediction.uncertain, is_labelled, is_asked
+        )

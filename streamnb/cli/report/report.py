@@ -19,7 +19,9 @@ class _Cutoff(NamedTuple):
     precision: float
 
 
-def as_json(card: Scorecard, new_texts: NewTexts, min_confidence: float, more: Mapping[str, object]) -> bytes:
+def as_json(
+    card: Scorecard, new_texts: NewTexts, min_confidence: float, more: Mapping[str, object]
+) -> bytes:
     return msgspec.json.encode(
         {
             "rows": card.rows,

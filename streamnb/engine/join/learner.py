@@ -1,6 +1,6 @@
 """What the one worker that learns keeps between batches, and the work that falls due with time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec

@@ -60,7 +60,9 @@ class Descriptions:
         self._vectors: dict[tuple[object, str], NDArray[np.float64]] = {}
         self._matrix: NDArray[np.float64] | None = None
 
-    def improve(self, answer: Answer, state: ModelState, features: Features, encode: Encode) -> bool:
+    def improve(
+        self, answer: Answer, state: ModelState, features: Features, encode: Encode
+    ) -> bool:
         """Puts the blend in the place of the model's own answer. False if there is none."""
         if not (features.vector and (weight := self._weight(state))):
             return False

@@ -31,7 +31,9 @@ class Predictor:
         self._first = questions.pop(FIRST, None)
         self._others = list(questions.values())
 
-    def serve(self, message: Message, state: ModelState, output: Output, encode: Encode | None = None) -> Seen:
+    def serve(
+        self, message: Message, state: ModelState, output: Output, encode: Encode | None = None
+    ) -> Seen:
         """Raises `UnusableError` if the prediction would not fit in its topic."""
         seen = Seen(
             message.id,
@@ -57,7 +59,9 @@ class Predictor:
         output.uncertain += prediction.uncertain
         return seen
 
-    def answer(self, seen: Seen, features: Features, state: ModelState, encode: Encode | None) -> Prediction:
+    def answer(
+        self, seen: Seen, features: Features, state: ModelState, encode: Encode | None
+    ) -> Prediction:
         """Also notes in `seen` what is served. `encode` is for the descriptions."""
         if first := self._first:
             served = seen.served = first.ask(state, features, seen.id, encode)

@@ -44,7 +44,12 @@ class Question:
         least = self._least.get(label, self._least_of_others)
         uncertain = guess or unfamiliar or answer.confidence < least
         # Descriptions only help a model that is at a loss, and never make an answer certain.
-        if self._descriptions and encode and uncertain and (guess or unfamiliar or answer.confidence < 0.5):
+        if (
+            self._descriptions
+            and encode
+            and uncertain
+            and (guess or unfamiliar or answer.confidence < 0.5)
+        ):
             guess |= self._descriptions.improve(answer, state, features, encode)
             self.confidence = answer.confidence
         share = thresholds.audit_share

@@ -68,7 +68,9 @@ class Scoreboard:
     def report(self, served: Iterable[Served], thresholds: Thresholds | None) -> Report:
         """It holds copies, so another thread may read it."""
         agreed = sum(self.agreement) / len(self.agreement) if self.agreement else None
-        return Report(self.latest(), tuple(served), thresholds or Thresholds(), self._window, agreed)
+        return Report(
+            self.latest(), tuple(served), thresholds or Thresholds(), self._window, agreed
+        )
 
     def evidence(self) -> list[Score]:
         """What thresholds rest on: history, and then live labels.

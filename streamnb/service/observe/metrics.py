@@ -58,7 +58,11 @@ METRICS: Table = {
     "accuracy_margin_ratio": ("gauge", None, "Half the width of the accuracy's 95% interval."),
     "corrected_ratio": ("gauge", None, "Share of recent predictions that a label contradicted."),
     "unfamiliar_ratio": ("gauge", None, "Share of recent predictions that were unfamiliar."),
-    "teacher_agreement_ratio": ("gauge", None, "Share of the teacher's answers that were predicted."),
+    "teacher_agreement_ratio": (
+        "gauge",
+        None,
+        "Share of the teacher's answers that were predicted.",
+    ),
     "baseline_accuracy_ratio": ("gauge", None, "Accuracy of always giving the commonest label."),
     "macro_f1_ratio": ("gauge", None, "Mean F1 of the classes."),
     "precision_ratio": ("gauge", "label", "Share of a class's predictions that were right."),

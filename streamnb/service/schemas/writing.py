@@ -179,7 +179,8 @@ class RecordWriter:
         has_source = is_feedback or bool(self._form.source_field and given.label)
         lost = {
             "--id-field": found.id != given.id and not is_text,
-            "--label-field": (found.label, found.outputs) != (given.label, given.outputs) and not is_text,
+            "--label-field": (found.label, found.outputs) != (given.label, given.outputs)
+            and not is_text,
             "--text-field": bool(given.text) and not found.text and not is_text,
             "--source-field": has_source and given.source is not None and not found.source,
             "--feature-field": bool(given.attributes) and not found.attributes and not is_text,

@@ -37,7 +37,9 @@ class Topics(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(TeacherSettings, HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings):
+class Settings(
+    TeacherSettings, HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
+):
     name: str = setting(
         "name", "streamnb", "The model's name: its consumer group and the prefix of its topics."
     )
@@ -83,7 +85,12 @@ class Settings(TeacherSettings, HttpSettings, LabelSettings, ModelChoices, Predi
     )
     metrics_host: str = setting("service", "127.0.0.1", "The address of metrics and health.")
     metrics_port: int = setting(
-        "service", 9464, "The port of metrics and health; 0 takes a free one.", min=0, max=65_535, shown="9464, and 9465 for teach"
+        "service",
+        9464,
+        "The port of metrics and health; 0 takes a free one.",
+        min=0,
+        max=65_535,
+        shown="9464, and 9465 for teach",
     )
     log_level: Literal["debug", "info", "warning", "error"] = setting(
         "service", "info", "The least severe messages logged."
@@ -117,7 +124,9 @@ class Settings(TeacherSettings, HttpSettings, LabelSettings, ModelChoices, Predi
         for given in self.prediction_options["descriptions"]:
             named, name = form.split_output(given)
             outputs = form.outputs if name == given else [named]
-            if named in listed and all(key(name) not in map(key, listed.get(x, ())) for x in outputs):
+            if named in listed and all(
+                key(name) not in map(key, listed.get(x, ())) for x in outputs
+            ):
                 raise StreamnbError(
                     f"--describe names {given}, which is not one of --classes; add it there, or for"
                     " another output write OUTPUT:CLASS=TEXT"

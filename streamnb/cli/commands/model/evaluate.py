@@ -116,7 +116,14 @@ def command(
             draw(card, plot, doubt, settings.targets.target)
     _suggest_encoder(settings, card)
     if json_report:
-        say_json(as_json(card, new_texts, settings.min_confidence or 0.0, teaching.figures if teacher_field else {}))
+        say_json(
+            as_json(
+                card,
+                new_texts,
+                settings.min_confidence or 0.0,
+                teaching.figures if teacher_field else {},
+            )
+        )
     else:
         print_report(card, new_texts, settings.min_confidence or 0.0)
         teaching.print()

@@ -27,7 +27,9 @@ def command(settings: Settings) -> None:
     if not (settings.llm_url and settings.llm_model):
         raise click.UsageError("Give --llm-url and --llm-model.")
     if find_spec("openai") is None:
-        raise StreamnbError("`teach` needs the llm extra; in streamnb's folder, run pip install '.[llm]'")
+        raise StreamnbError(
+            "`teach` needs the llm extra; in streamnb's folder, run pip install '.[llm]'"
+        )
     if click.get_current_context().get_parameter_source("metrics_port") is ParameterSource.DEFAULT:
         settings = dataclasses.replace(settings, metrics_port=settings.metrics_port + 1)
     run_until_stopped(_teach, settings)
