@@ -1,6 +1,7 @@
 # docker compose up                        Kafka, the service, Prometheus and Grafana (localhost:3000)
 # docker compose --profile demo up         the same, with generated traffic that drifts
 # docker compose --profile serve up        with the labelling page (localhost:8464); set STREAMNB_HTTP_TOKEN
+# docker compose --profile teach up        with an LLM as teacher; set STREAMNB_LLM_URL and STREAMNB_LLM_MODEL
 # docker compose up --scale streamnb=3     three workers on one model
 # docker compose run --rm tests            the test suite, against this Kafka
 name: streamnb
@@ -81,6 +82,22 @@ services:
       - 127.0.0.1:8464:8464
     volumes:
       - state:/var/lib/streamnb  # for the encoder that the workers downloaded
+    depends_on:
+      streamnb:
+        condition: service_healthy
+
+  streamnb-teach:
+    profiles: [teach]
+    build: *service-image
+    restart: unless-stopped
+    command: [teach]
+    environment:
+      <<: *settings
+      # Taken from your shell or from .env. Uncertain messages are sent to this URL.
+      STREAMNB_LLM_URL:
+      STREAMNB_LLM_MODEL:
+      STREAMNB_LLM_API_KEY:
+      STREAMNB_LLM_CALLS_PER_HOUR:
     depends_on:
       streamnb:
         condition: service_healthy

@@ -21,7 +21,7 @@ ENTRYPOINT ["python", "-m", "pytest"]
 FROM base AS service
 COPY pyproject.toml README.md LICENSE /src/
 COPY streamnb /src/streamnb
-ARG EXTRAS=fast,registry,aws
+ARG EXTRAS=fast,registry,aws,llm
 ARG ENCODER
 RUN pip install "/src[$EXTRAS${ENCODER:+,encoder}]"
 COPY deploy/replica.py /usr/local/lib/streamnb/replica.py

@@ -1,6 +1,5 @@
 """A scorecard, for people and as JSON."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -20,7 +19,7 @@ class _Cutoff(NamedTuple):
 
 
 def as_json(
-    card: Scorecard, new_texts: NewTexts, min_confidence: float, more: Mapping[str, object]
+    card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0, **more: object
 ) -> bytes:
     return msgspec.json.encode(
         {

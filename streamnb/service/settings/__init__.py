@@ -87,10 +87,10 @@ class Settings(
     metrics_port: int = setting(
         "service",
         9464,
-        "The port of metrics and health; 0 takes a free one.",
+        "The port of metrics and health; 0 takes a free one. The teacher takes the next, unless it is"
+        " given a flag or a variable.",
         min=0,
         max=65_535,
-        shown="9464, and 9465 for teach",
     )
     log_level: Literal["debug", "info", "warning", "error"] = setting(
         "service", "info", "The least severe messages logged."

@@ -31,7 +31,7 @@ class TeacherSettings(SettingsGroup):
             )
         if self.llm_api_key and not re.fullmatch(r"[!-~]+", self.llm_api_key):
             raise StreamnbError(
-                "--llm-api-key has a space, a line break or a character outside ASCII; copy it again"
+                "--llm-api-key has a space, a line break or a character outside ASCII; mend it"
             )
         source = self.teacher_source
         if len(source) > MAX_LABEL_CHARACTERS or not source.isprintable():

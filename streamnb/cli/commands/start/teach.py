@@ -30,8 +30,10 @@ def command(settings: Settings) -> None:
         raise StreamnbError(
             "`teach` needs the llm extra; in streamnb's folder, run pip install '.[llm]'"
         )
-    if click.get_current_context().get_parameter_source("metrics_port") is ParameterSource.DEFAULT:
-        settings = dataclasses.replace(settings, metrics_port=settings.metrics_port + 1)
+    # The default port, and one in the file that all commands share, is a worker's.
+    source = click.get_current_context().get_parameter_source("metrics_port")
+    if source in (ParameterSource.DEFAULT, ParameterSource.DEFAULT_MAP) and settings.metrics_port:
+        settings = dataclasses.replace(settings, metrics_port=(settings.metrics_port + 1) % 65_536)
     run_until_stopped(_teach, settings)
 
 
