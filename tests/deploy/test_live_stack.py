@@ -18,6 +18,8 @@ from tests.support.cluster import Cluster
 from tests.support.llm import MODEL, StandIn
 from tests.support.site import Api
 
+pytestmark = pytest.mark.slow
+
 # Empty by design while nothing is dead-lettered.
 MAY_BE_EMPTY = {("Dead letters", "{{reason}}")}
 
