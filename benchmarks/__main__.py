@@ -16,8 +16,17 @@ from streamnb.errors import StreamnbError
 # Each is a module of this package, with a command line of its own.
 MODEL = (
     *("quality", "order", "training", "features", "meaning", "precision", "review"),
-    *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits", "teacher", "suspects"),
-    "tags",
+    *(
+        "certainty",
+        "defaults",
+        "estimates",
+        "model_speed",
+        "model_memory",
+        "limits",
+        "teacher",
+        "suspects",
+    ),
+    *("tags", "tenants"),
 )
 # Name, and module of benchmarks.service.
 SERVICE = {

@@ -242,7 +242,10 @@ TEACHER = [
         "Budget",
         "The calls that the hour's budget has left, and the messages that wait for one.",
         "short",
-        {"calls left": highest("teacher_calls_left"), "waiting": highest("teacher_waiting_messages")},
+        {
+            "calls left": highest("teacher_calls_left"),
+            "waiting": highest("teacher_waiting_messages"),
+        },
         width=6,
     ),
     graph(

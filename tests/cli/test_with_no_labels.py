@@ -72,6 +72,14 @@ def test_a_row_with_a_teachers_answer_teaches_only_that_and_only_if_uncertain(st
     assert f"{figures['teacher_calls']} calls for 60 rows" in streamnb("evaluate", *given).out
 
 
+def test_with_a_teacher_a_class_needs_five_labels_to_be_certain(streamnb):
+    rows = [*tickets(20), *({"text": "forgot password", "label": "account"} for _ in range(8))]
+    given = write([row | {"llm": row["label"]} for row in rows]), "--warm-up", 10
+    taught = predictions(streamnb, *given, "--min-confidence", 0, "--teacher-field", "llm")
+    assert [each["uncertain"] for each in taught[20:]] == [True] * 5 + [False] * 3
+    assert not predictions(streamnb, *given, "--min-confidence", 0)[22]["uncertain"]
+
+
 def test_the_defaults_decide_nearly_as_well_as_gpt_4_with_half_the_calls(streamnb, data_dir):
     figures = report(streamnb, data_dir / "banking77_llm.jsonl", "--teacher-field", "llm")
     assert figures["teacher_accuracy"] == pytest.approx(0.831, abs=0.0005)

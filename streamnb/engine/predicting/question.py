@@ -11,6 +11,10 @@ from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
 from streamnb.model.features import Features
 
+# Once a teacher has answered, a class needs this many labels to be certain. A teacher sees only
+# uncertain messages, so a class that looked sure after one or two labels might never get more.
+_WARM_UP_OF_A_CLASS = 5
+
 
 class Question:
     """After `ask`, the attributes say more about that answer."""
@@ -41,6 +45,8 @@ class Question:
         guess = not (warm and answer.recognised)
         # Until the model is warm, everything is new to it.
         unfamiliar = warm and (answer.unfamiliar or guess)
+        if label and own.scoreboard.agreement:
+            guess |= own.model.examples[label] < min(_WARM_UP_OF_A_CLASS, settings.warm_up)
         least = self._least.get(label, self._least_of_others)
         uncertain = guess or unfamiliar or answer.confidence < least
         # Descriptions only help a model that is at a loss, and never make an answer certain.
