@@ -16,17 +16,8 @@ from streamnb.errors import StreamnbError
 # Each is a module of this package, with a command line of its own.
 MODEL = (
     *("quality", "order", "training", "features", "meaning", "precision", "review"),
-    *(
-        "certainty",
-        "defaults",
-        "estimates",
-        "model_speed",
-        "model_memory",
-        "limits",
-        "teacher",
-        "suspects",
-    ),
-    *("tags", "tenants"),
+    *("certainty", "defaults", "estimates", "model_speed", "model_memory", "limits", "suspects"),
+    *("labels_view", "tags", "tenants", "teacher"),
 )
 # Name, and module of benchmarks.service.
 SERVICE = {

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from streamnb.engine.predicting.descriptions import FADED_AFTER
-from tests.support.synonyms import synonym_encoders  # noqa: F401
+from tests.support.synonyms import synonym_encoders
+
+__all__ = ["synonym_encoders"]
 
 DESCRIBED = ("--describe", "billing=a refund", "--describe", "shipping=a parcel")
 MINILM = "Xenova/all-MiniLM-L6-v2"

@@ -18,7 +18,11 @@ from streamnb.teacher.metrics import TeacherMetrics
 from streamnb.teacher.teacher import Teacher
 from streamnb.transport.memory import MemoryTransport
 from tests.support.llm import MODEL, StandIn, error
+from tests.support.registry import context, registry
+from tests.support.tickets import SERIALIZERS, tickets
 from tests.support.waiting import until
+
+__all__ = ["registry"]
 
 WORDS = {"refund": "billing", "parcel": "shipping"}
 
@@ -188,6 +192,17 @@ def test_every_uncertain_output_is_asked_in_one_call(start):
         "tags": ["fee", "vip"],
     }
     assert '"high": "Urgent"' in call.request["messages"][0]["content"]
+
+
+def test_a_label_that_the_topics_schema_cannot_hold_still_reaches_the_learner(start, registry):
+    *_, verdict = SERIALIZERS["avro"](registry, {})
+    verdict(tickets(1)[0], context("streamnb.feedback"))  # it has no field for a source
+    name = start(schema_registry_url=registry.url, label_field=("team",))
+    name.predict(**{"1": "refund a", "2": "hello"})
+    name.start_teacher()
+    name.teach_until(lambda: len(name.lessons()) == 2)
+    learnt = {each.id: (each.label, each.by_teacher) for each in name.lessons()}
+    assert learnt == {"1": ("billing", True), "2": (None, True)}
 
 
 def test_it_needs_classes_and_takes_the_models_own(start):

@@ -35,6 +35,10 @@ class LiveModel(LiveState):
             raise ApiError(503, "not_ready", f"{detail}. If this lasts: {self._obstacle}")
         return self.serving
 
+    def encode(self, text: str) -> bytes | None:
+        encode = self.require().encode
+        return encode(text) if encode else None
+
     def _publish(self, state: ModelState | None) -> None:
         if state is None:
             self.serving = None
