@@ -27,9 +27,11 @@ def run_until_stopped(
 
     def run() -> None:
         try:
-            ended.set_result(loop(settings, stop))
+            loop(settings, stop)
         except BaseException as error:
             ended.set_exception(error)
+        else:
+            ended.set_result(None)
 
     # The loop has a thread of its own, so that a call that waits on a dead broker cannot keep
     # the process from ending.

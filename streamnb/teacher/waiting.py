@@ -47,7 +47,8 @@ class Waiting:
             if held and message.time < held.time:
                 continue
             uncertain = for_the_teacher(message)
-            self._was_certain.append(not uncertain)
+            if not message.revised:
+                self._was_certain.append(not uncertain)
             outputs = {output for output in uncertain if hash((id, output)) not in self._labelled}
             shown = as_sent(message.text, message.attributes) if outputs else None
             if held and held.shown == shown:  # so that a call in flight still counts

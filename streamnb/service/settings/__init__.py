@@ -87,8 +87,8 @@ class Settings(
     metrics_port: int = setting(
         "service",
         9464,
-        "The port of metrics and health; 0 takes a free one. The teacher takes the next, unless it is"
-        " given a flag or a variable.",
+        "The port of metrics and health; 0 takes a free one. The teacher takes the next, unless"
+        " it is given a flag or a variable.",
         min=0,
         max=65_535,
     )

@@ -25,7 +25,7 @@ _OF_AN_ANSWER = "label", "confidence", "probabilities", "uncertain", "unfamiliar
 class Presenter:
     """Call with the model's lock held."""
 
-    def __init__(self, settings: EngineSettings, encode: Encode) -> None:
+    def __init__(self, settings: EngineSettings, encode: Encode | None = None) -> None:
         self._outputs, self._encode = settings.records.outputs, encode
         explaining = dataclasses.replace(settings, explain=settings.explain or _EVIDENCE)
         self._predictor = Predictor(explaining, SizeLimits().prediction, msgspec.json.encode)
