@@ -48,6 +48,8 @@ class Question:
         if label and own.scoreboard.agreement:
             guess |= own.model.examples[label] < min(_WARM_UP_OF_A_CLASS, settings.warm_up)
         least = self._least.get(label, self._least_of_others)
+        if tags and self._least:
+            least = max((self._least[tag] for tag in tags if tag in self._least), default=least)
         uncertain = guess or unfamiliar or answer.confidence < least
         # Descriptions only help a model that is at a loss, and never make an answer certain.
         if (
@@ -70,6 +72,7 @@ class Question:
             guess,
             unfamiliar,
             tags,
+            answer.confidence if self.is_tags else 0.0,
         )
 
     def explain(self, state: ModelState, features: Features) -> list[Evidence] | None:
