@@ -28,7 +28,7 @@ WORDS = {"refund": "billing", "parcel": "shipping"}
 
 
 def by_first_word(call):
-    return {"label": WORDS.get(call.text.split()[0], "none of these")}
+    return dict.fromkeys(call.schema["required"], WORDS.get(call.text.split()[0], "none of these"))
 
 
 class Name:
