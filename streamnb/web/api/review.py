@@ -43,6 +43,7 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
     label: str | list[str] | None  # None undoes the labeller's own answer
     output: str = FIRST
     source: str | None = None
+    tenant: str | None = None  # so that the learner refuses it if the id is another tenant's
 
 
 class ReviewRoutes:
@@ -73,8 +74,8 @@ class ReviewRoutes:
         """As feedback, except that it never overwrites or takes back somebody else's label."""
         answer = await read_as(request, _Answer)
         output = self._backend.output_named(answer.output)
-        named = {output or "label": answer.label}
-        record = msgspec.json.encode({"id": answer.id, "source": answer.source, "outputs": named})
+        fields = {"id": answer.id, "source": answer.source, "tenant": answer.tenant}
+        record = msgspec.json.encode(fields | {"outputs": {output or "label": answer.label}})
         [forwarded] = await self._records.labels(request, Items([record], False))
         if answer.label is None:
             # The message will be shown again. And the answer may have gone through another process.

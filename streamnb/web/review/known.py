@@ -29,6 +29,7 @@ class Given(NamedTuple):
     rank: Rank
     label: Answer | None
     source: str | None
+    tenant: str | None
 
     @property
     def by_teacher(self) -> bool:
@@ -58,7 +59,7 @@ class KnownLabels:
         )
         tier = TEACHER_TIER if is_teachers else TIERS[lesson.origin]
         given, held = (
-            Given((tier, *lesson.rank[1:]), lesson.label, lesson.source),
+            Given((tier, *lesson.rank[1:]), lesson.label, lesson.source, lesson.tenant),
             self.of(lesson.id),
         )
         if lesson.output in held and given.rank < held[lesson.output].rank:
