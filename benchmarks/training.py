@@ -11,7 +11,8 @@ from benchmarks import datasets
 from benchmarks.measures import print_table
 from streamnb import AdaptiveNB
 from streamnb.cli.files.order import in_training_order
-from streamnb.cli.files.reader import Row, read_rows
+from streamnb.cli.files.reader import read_rows
+from streamnb.cli.files.row import Row
 
 
 def as_train_orders(rows: list[Row]) -> list[Row]:

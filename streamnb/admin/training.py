@@ -26,6 +26,7 @@ class TrainingRow(NamedTuple):
     number: int  # its place in the file: of two rows with one id, the later stands
     example: Example
     time: int | None = None  # when its label was given, if that is known
+    column: str | None = None  # as in `Label`
 
 
 class Trained(NamedTuple):
@@ -126,7 +127,8 @@ def _forwarded(row: TrainingRow, now: int) -> ForwardedLabel:
     # Rank goes by `now`, so the row's own time has no say in which label stands.
     # Databases write 1970 or the year 1 for a time that they do not know.
     label.given_at = row.time if 0 < (row.time or 0) < now else None
-    label.vector = example.vector
+    label.vector, label.tenant, label.column = example.vector, example.tenant, row.column
+    label.outputs, label.skips_first = example.outputs, example.label is None
     return ForwardedLabel(label)
 
 

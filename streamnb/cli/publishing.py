@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.cli.terminal import count, progress
 from streamnb.errors import StreamnbError
 from streamnb.service.io.topics import prepare_input

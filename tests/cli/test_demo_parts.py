@@ -10,7 +10,7 @@ from streamnb.broker import Broker, BrokerUnavailableError
 from streamnb.cli.demo.tally import Prediction, Tally
 from streamnb.cli.demo.traffic import generated
 from streamnb.cli.demo.view import picture
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 
 
 @pytest.fixture

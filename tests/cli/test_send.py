@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.cli.publishing import Sender, paced, send_rows
 from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat

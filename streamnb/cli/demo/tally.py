@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 
 WINDOW = 200  # predictions behind each accuracy figure
 _CURVE_STEP = 10

@@ -9,7 +9,7 @@ import random
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 
 CHANGE = "refund, login and damage tickets now go to other teams"
 

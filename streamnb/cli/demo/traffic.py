@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamnb.cli.demo.tickets import tickets
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 
 FEEDBACK_DELAY = 50  # messages
 LABELLED_SHARE = 0.7

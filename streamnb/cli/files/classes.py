@@ -3,9 +3,13 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 
 from streamnb.cli.files.layout import FileError, Notes, excerpt
-from streamnb.engine.records.labels import class_key
+from streamnb.engine.log.lessons import Answer, names_in
+from streamnb.engine.records.labels import class_key, trimmed
+from streamnb.engine.records.values import as_label, as_tags
+from streamnb.service.settings.records import MAX_OUTPUTS
 
 _MAX_COMPARED = 10_000
 _BETWEEN_TAGS = re.compile(r"[,;|#\n]")
@@ -13,9 +17,9 @@ _AROUND_TAGS = " []{}'\""  # Python and PostgreSQL write a list as ['a', 'b'] an
 
 
 class Classes:
-    def __init__(self, fold_case: bool, notes: Notes) -> None:
+    def __init__(self, fold_case: bool, notes: Notes, *, are_tags: bool = False) -> None:
         self.names: dict[str, str] = {}  # by class key
-        self._fold_case, self._notes = fold_case, notes
+        self._fold_case, self._notes, self._are_tags = fold_case, notes, are_tags
         self._lookalikes: dict[str, str] = {}
         self._single: set[str] = set()
         self._joined: dict[str, list[tuple[str, set[str]]]] = defaultdict(list)  # by each part
@@ -26,7 +30,8 @@ class Classes:
         if key not in self.names and len(self.names) < _MAX_COMPARED:
             self.names[key] = label
             self._note_lookalike(key, label, line)
-            self._refuse_tags(key, label, line)
+            if not self._are_tags:
+                self._refuse_tags(key, label, line)
         return self.names.get(key, label)
 
     def _note_lookalike(self, key: str, label: str, line: int) -> None:
@@ -52,7 +57,43 @@ class Classes:
             if tags <= self._single:
                 raise FileError(
                     f"the label {excerpt(joined)} joins {len(tags)} of the file's classes. A"
-                    " message has one class, and this release has no --tags-field for several; keep"
-                    " one label in each row, or join them with + to make a class of their own",
+                    " message has one class; name the column with --tags-field to read them as"
+                    " tags, or join them with + to make a class of their own",
                     line if joined == label else None,
                 )
+
+
+class OtherLabels:
+    """A file's labels for the outputs but the first, each of which has classes of its own."""
+
+    def __init__(self, fold_case: bool, notes: Notes) -> None:
+        self.classes: dict[str, Classes] = {}  # by output
+        self._fold_case, self._notes = fold_case, notes
+
+    def named(self, given: Mapping[str, Answer | None], line: int) -> dict[str, Answer | None]:
+        """In the file's first spellings."""
+        found: dict[str, Answer | None] = {}
+        for output, answer in given.items():
+            are_tags = isinstance(answer, tuple)
+            if output not in self.classes:
+                if len(self.classes) == MAX_OUTPUTS:
+                    raise FileError(f"has over {MAX_OUTPUTS} outputs, which is the most", line)
+                self.classes[output] = Classes(self._fold_case, self._notes, are_tags=are_tags)
+            spelt = filter(None, map(spelling_of, names_in(answer)))
+            names = sorted({self.classes[output].name(each, line) for each in spelt})
+            if are_tags or names:
+                found[output] = tuple(names) if are_tags else names[0]
+        return found
+
+
+def spelling_of(label: str | None) -> str | None:
+    return unicodedata.normalize("NFC", trimmed(label or "")) or None
+
+
+def exported_outputs(given: object) -> dict[str, Answer | None]:
+    """From the `outputs` of a row of `export`, in which a list shows that an output is of tags."""
+    named = given if isinstance(given, dict) else {}
+    return {
+        output: as_tags(value, output) if isinstance(value, list) else as_label(value, output)
+        for output, value in named.items()
+    }

@@ -41,12 +41,12 @@ def read_header(
     columns = Columns(names, line, layout, notes)
     columns.named |= guessed
     for flag, path in layout.named_paths:
-        if flag != "--label-field" or layout.label is None:
+        if path not in layout.label_paths or layout.label is None:
             columns.require(flag, path)
     is_standard = (layout.text_fields, layout.feature_fields) == (DEFAULT.text_fields, ())
     if is_standard and not (columns.content or layout.vector_field):
         _guess_text(columns, sampled[1:], layout, notes)
-    if need_labels:
+    if need_labels and layout.has_first:
         columns.require("--label-field", layout.label_field)
     return Table(line, has_header, columns, rows)
 
@@ -62,7 +62,7 @@ def find_header(rows: list[Cells], layout: Layout) -> tuple[int | None, int]:
     """The first row with the most wanted names, and how many it has."""
     if layout.header is False:
         return None, 0
-    usual = (layout.id_field, layout.label_field, *layout.text_fields, *layout.feature_fields)
+    usual = (layout.id_field, *layout.label_paths, *layout.text_fields, *layout.feature_fields)
     wanted = {fold(name) for name in usual if not name.isdecimal()}
     header, most, fullest_title = None, 0, 0
     for index, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
@@ -84,6 +84,7 @@ def _guess_headerless(rows: list[list[str]], layout: Layout, notes: Notes) -> di
     fields = (layout.id_field, layout.text_fields, layout.label_field, layout.feature_fields)
     if (
         layout.header
+        or layout.others
         or fields != (DEFAULT.id_field, DEFAULT.text_fields, DEFAULT.label_field, ())
         or not rows
         or len(rows[0]) < 2
@@ -110,9 +111,9 @@ def _starts_with_data(rows: list[list[str]], layout: Layout) -> bool:
     """Unless the user says, only a label that comes again shows that the first row is data."""
     if layout.header is not None:
         return not layout.header
-    if not layout.label_field.isdecimal():
+    if not layout.label_paths[0].isdecimal():
         return False
-    at = int(layout.label_field) - 1
+    at = int(layout.label_paths[0]) - 1
     labels = [cells[at : at + 1] for cells in rows]
     return bool(labels and any(labels[0])) and labels[0] in labels[1:]
 

@@ -17,7 +17,10 @@ _LONG_RUN = re.compile(f"{MAY_BE_MARK}{{64,}}")
 
 
 def content_key(
-    text: str | None, attributes: Mapping[str, str | list[str]], vector: bytes | None = None
+    text: str | None,
+    attributes: Mapping[str, str | list[str]],
+    vector: bytes | None = None,
+    tenant: str | None = None,
 ) -> str:
     """The same however the file was saved: line ends, accents' form, outer space, column order."""
     digest = hashlib.sha256()
@@ -27,6 +30,8 @@ def content_key(
             parts += name, value
     if vector and not text and not attributes:
         parts.append(vector.hex())
+    if tenant:  # tenants share one space of ids, and two may have the same text
+        parts += "", tenant
     for part in parts:
         plain = _nfc(part).replace("\r\n", "\n").replace("\r", "\n")
         data = plain.strip().encode()

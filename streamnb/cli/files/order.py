@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.errors import StreamnbError
 
 NumberedRow = tuple[int, Row]  # with its place in the file
@@ -71,7 +71,7 @@ def _hold(db: sqlite3.Connection, rows: Iterable[NumberedRow]) -> None:
     db.executemany(
         "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
         (
-            (number, _place(row), row.ts, row.label, bool(row.spelling), pickle.dumps(row))
+            (number, _place(row), row.ts, row.main_label, bool(row.spelling), pickle.dumps(row))
             for number, row in rows
         ),
     )

@@ -2,13 +2,11 @@
 
 import re
 import sqlite3
-import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
 
-from streamnb.cli.files.classes import Classes
+from streamnb.cli.files.classes import Classes, OtherLabels, exported_outputs, spelling_of
 from streamnb.cli.files.columns import FEATURE_PREFIX, fold
 from streamnb.cli.files.formats.choice import open_items
 from streamnb.cli.files.ids import Repeats, content_key
@@ -25,12 +23,12 @@ from streamnb.cli.files.layout import (
     listing,
     no_rows,
 )
+from streamnb.cli.files.row import Row
 from streamnb.cli.terminal import count
 from streamnb.cli.times import parse_time
 from streamnb.engine.records.dead_letters import UnusableError
-from streamnb.engine.records.examples import Example
 from streamnb.engine.records.fields import FieldReader, Fields, standard_source
-from streamnb.engine.records.labels import class_key, trimmed
+from streamnb.engine.records.labels import class_key
 from streamnb.engine.records.paths import HEADER, KEY, FieldPath, Filter
 from streamnb.engine.records.values import spell
 from streamnb.engine.records.watch import matches
@@ -39,32 +37,7 @@ from streamnb.errors import StreamnbError
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 # Spreadsheets in much of Asia write 2024/3/13 9:05. With the year first, it has only one reading.
 _YEAR_FIRST = re.compile(r"(\d{4})/(\d\d?)/(\d\d?)(?: (\d\d?))?")
-_STANDARD = Layout(author_field="author", vector_field="vector")
-
-
-class Row(NamedTuple):
-    line: int
-    id: str
-    text: str | None
-    attributes: Mapping[str, str | list[str]]
-    label: str | None  # as the file first spells this class
-    ts: int | None = None  # milliseconds since the epoch
-    source: str | None = None
-    repeats_id: bool = False
-    author: str | None = None
-    vector: bytes | None = None
-    spelling: str | None = None  # the row's own, if it is not `label` and a service takes it for it
-
-    @property
-    def example(self) -> Example:
-        attributes = dict(self.attributes) or None
-        return Example(
-            self.id, self.text, attributes, self.label, self.source, self.author, self.vector
-        )
-
-    def as_spelt(self) -> "Row":
-        """For a service, in which two spellings may be classes that already exist."""
-        return self._replace(label=self.spelling) if self.spelling else self
+_STANDARD = Layout(author_field="author", vector_field="vector", tenant_field="tenant")
 
 
 def read_rows(
@@ -115,6 +88,7 @@ class _Rows:
         self._filter = Filter(expression, "--message-filter") if expression else None
         self._unmatched = [(flag, FieldPath(path)) for flag, path in layout.named_paths]
         self._repeats, self._classes = Repeats(), Classes(layout.fold_label_case, notes)
+        self._others = OtherLabels(layout.fold_label_case, notes)
         self._first: Item | None = None
         self._first_empty = ""
         self._filtered_out = 0
@@ -161,9 +135,9 @@ class _Rows:
             notes.add("filter", f"--message-filter skips {count(self._filtered_out, 'row')}")
         if not self._has_text and not layout.vector_field:
             notes.add("empty", _no_text_note(self._first, self._has_attributes, layout))
-        if need_labels and not self._classes.names:
+        if need_labels and not self._classes.names and not self._others.classes:
             raise FileError(
-                f"no row has a {excerpt(layout.label_field)} (the fields are"
+                f"no row has a {excerpt(layout.label_paths[0])} (the fields are"
                 f" {listing(list(self._first.fields))}); name the one that holds the labels with"
                 " --label-field, or give all rows one with `train --label`"
             )
@@ -183,14 +157,20 @@ class _Rows:
             self._first_empty = self._first_empty or self._notes.place(line)
         # A derived id is that of the text as written, whatever --text-format makes of it.
         written = "\n".join(texts)
-        row_id = found.id or content_key(written, attributes or {}, found.vector)
+        row_id = found.id or content_key(written, attributes or {}, found.vector, found.tenant)
         times = self._repeats.count(row_id)
         self._note_id(found.id, times, line, reader.form.id_field)
-        spelling = unicodedata.normalize("NFC", trimmed(found.label or "")) or None
+        spelling = spelling_of(found.label)
         label = spelling and self._classes.name(spelling, line)
         if spelling == label or class_key(spelling or "", False) != class_key(label or "", False):
             spelling = None
+        if reader is self._standard and self._layout.label != "":
+            found.outputs = exported_outputs(fields.get("outputs"))
+        outputs = self._others.named(found.outputs or {}, line)
         if self._as_written:
+            outputs = {
+                name: given for name, given in (found.outputs or {}).items() if name in outputs
+            }
             found.text, found.attributes, label = written, attributes, spelling or label
         return Row(
             line,
@@ -204,6 +184,11 @@ class _Rows:
             found.author,
             found.vector,
             spelling,
+            tenant=found.tenant,
+            outputs=outputs or None,
+            column=None
+            if reader.form.label_field == DEFAULT.label_field
+            else reader.form.label_field,
         )
 
     def _fields(self, item: Item, reader: FieldReader) -> Fields:
@@ -215,10 +200,11 @@ class _Rows:
                 fields[path] = spell(fields[path])
         fields["features"] = fields.get("features") or None  # PHP writes [] for an empty object
         if (label := self._layout.label) is not None:
-            if label and fields.get(form.label_field) not in (None, "", [], label, [label]):
+            first, *others = form.label_paths
+            if label and fields.get(first) not in (None, "", [], label, [label]):
                 where = self._notes.place(item.line)
                 self._notes.add("label", f"--label replaces the rows' own labels, first on {where}")
-            fields[form.label_field] = label
+            fields |= {first: label} | dict.fromkeys(() if label else others, "")
         if reader is self._reader:
             self._uses_settings = True
             self._unmatched = [each for each in self._unmatched if not matches(each[1], fields)]

@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from streamnb.cli.files.layout import DEFAULT, OPTIONS, STANDARD_INPUT, Layout
-from streamnb.cli.files.reader import Row, read_rows
+from streamnb.cli.files.reader import read_rows
+from streamnb.cli.files.row import Row
 from streamnb.cli.options import Command
 from streamnb.cli.terminal import warn
 from streamnb.engine.log.spec import ModelSpec

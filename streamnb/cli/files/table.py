@@ -47,8 +47,15 @@ def table_items(
         if texts and not any(row[at] for at in texts):
             row[texts[0]] = ""
         found = {"features": None} | columns.values(row)
-        if label := found.get(layout.label_field):
-            found[layout.label_field] = _parsed(label)
+        for path in layout.label_paths:
+            if label := found.get(path):
+                found[path] = _parsed(label)
+            elif path in found and layout.outputs.get(path) and layout.label is None:
+                notes.add(
+                    f"no tags {path}",
+                    f"an empty cell in column {excerpt(path)}, first on {notes.place(number)},"
+                    " teaches nothing; write [] where no tag applies",
+                )
         if _ROUNDED_NUMBER.fullmatch(str(row_id := found.get(layout.id_field))):
             raise FileError(
                 f"has the id {excerpt(row_id)}, a long number that a spreadsheet has rounded; save"
@@ -84,13 +91,13 @@ def _without_units(
     """
     ahead = list(islice(rows, 1))
     first = ahead[0][1] if ahead else []
-    telling = columns.at(*layout.text_fields, layout.id_field, layout.label_field)
+    telling = columns.at(*layout.text_fields, layout.id_field, *layout.label_paths)
     filled = {at: cell for at, cell in enumerate(first) if cell}
     if filled and all(_BRACKETED.fullmatch(filled[at]) for at in telling if at in filled):
         ahead += islice(rows, _ROWS_BELOW_UNITS)
         for at, cell in filled.items():
             below = [cells[at] for _, cells in ahead[1:] if cells[at : at + 1] > [""]]
-            if at in columns.at(layout.label_field):
+            if at in columns.at(*layout.label_paths):
                 differs = not any(map(_BRACKETED.fullmatch, below))
             else:
                 differs = not re.search(r"^\W*\d", cell) and all(map(_NUMBER.fullmatch, below))

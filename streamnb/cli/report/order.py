@@ -1,7 +1,7 @@
 """Notices a file whose order is unlike a live stream's, which would make its scores mislead."""
 
 from streamnb.cli.files.order import Runs
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.engine.quality.scorecard import Scorecard
 
 _STEPS_BACK = 0.25  # the share of rows older than the one before; shuffling gives a half
@@ -17,8 +17,8 @@ class RowOrder:
         if row.ts is not None:
             self._steps_back += self._time is not None and row.ts < self._time
             self._time = row.ts
-        if row.label is not None:
-            self._runs.see(row.label)
+        if (label := row.main_label) is not None:
+            self._runs.see(label)
 
     def doubt(self, card: Scorecard) -> str | None:
         if self._runs.are_sorted:

@@ -48,7 +48,11 @@ def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
     """
     fields: dict[str, Any] = msgspec.to_builtins(example)
     fields.pop("vector", None)
-    others = fields.pop("outputs", {})
+    # Avro's writer reads a tuple as the name of a type and a value.
+    others = {
+        name: list(answer) if type(answer) is tuple else answer
+        for name, answer in fields.pop("outputs", {}).items()
+    }
     if unnamed := {name: each for name, each in others.items() if name not in form.outputs}:
         fields["outputs"] = unnamed
     for path in form.text_fields[1:]:  # the first holds the joined text

@@ -45,6 +45,11 @@ class RecordFormat:
     def path_of(self, output: str) -> str:
         return output or self.label_field
 
+    @cached_property
+    def label_paths(self) -> list[str]:
+        """Each output's."""
+        return [self.path_of(output) for output in self.outputs]
+
     def output_named(self, name: str) -> str | None:
         """From the name that users give an output to the one that the log does."""
         if name and name in self.outputs:

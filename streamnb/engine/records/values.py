@@ -189,14 +189,14 @@ def as_tags(value: object, path: str) -> tuple[str, ...]:
 
 
 def _listed_in(cell: str) -> object:
-    """As JSON, as Python and PostgreSQL print a list, or parted by one of , ; | and #."""
+    """As JSON, as Python and PostgreSQL print a list, or parted by one of , ; | # or a line break."""
     cell = cell.strip()[: 2 * MAX_TAGS * MAX_LABEL_CHARACTERS]
     if is_bracketed := cell[:1] + cell[-1:] in ("[]", "{}"):
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(cell)
         cell = cell[1:-1]
     # A # parts tags only where nothing else does, and not at the end, so that C# stays whole.
-    parts = re.split("[,;|]" if re.search("[,;|]", cell) else "#(?!$)", cell)
+    parts = re.split("[,;|\n]" if re.search("[,;|\n]", cell) else "#(?!$)", cell)
     return [tag for part in parts if (tag := part.strip().strip("'\"" if is_bracketed else ""))]
 
 

@@ -3,7 +3,7 @@
 import tracemalloc
 
 from streamnb.cli.files.order import Runs, in_training_order
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 
 HOUR = 3_600_000
 

@@ -12,7 +12,7 @@ from typing import IO
 import click
 
 from streamnb.cli.files.layout import excerpt
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.report.new_texts import NewTexts

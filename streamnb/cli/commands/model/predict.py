@@ -14,16 +14,26 @@ from streamnb.cli.files.layout import OPTIONS, STANDARD_INPUT
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import flag_of, with_settings
 from streamnb.cli.terminal import UTF8_TEXT, progress, say, say_json, say_table, warn
+from streamnb.engine.log.lessons import FIRST
+from streamnb.engine.predicting.prediction import OutputPrediction, Prediction
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.examples import Example
 from streamnb.engine.records.fields import FieldReader
-from streamnb.engine.records.values import MAX_VALUE_BYTES, as_attributes
+from streamnb.engine.records.values import MAX_VALUE_BYTES, as_attributes, as_tenant
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 
 _USUAL_EVIDENCE = 5
 _WITHOUT = ("source_field", "author_field", "message_format", "fold_label_case")
-_FIELDS = ("id_field", "text_field", "label_field", "feature_field", "vector_field")
+_FIELDS = (
+    "id_field",
+    "text_field",
+    "label_field",
+    "tags_field",
+    "tenant_field",
+    "feature_field",
+    "vector_field",
+)
 _FOR_FILES = (*_FIELDS, "message_filter", *OPTIONS)
 
 
@@ -37,6 +47,7 @@ _FOR_FILES = (*_FIELDS, "message_filter", *OPTIONS)
     metavar="NAME=VALUE",
     help="An attribute. Repeatable.",
 )
+@click.option("--tenant", type=UTF8_TEXT, help="Whose message the text is.")
 @click.option("--file", metavar="FILE", help="Print a prediction record for each row of this file.")
 @click.option(
     "--from",
@@ -51,6 +62,7 @@ def command(
     settings: Settings,
     text: str | None,
     features: tuple[str, ...],
+    tenant: str | None,
     file: Source | None,
     saved: Path | None,
     as_json: bool,
@@ -60,8 +72,8 @@ def command(
     TEXT may be - for standard input. Nothing is learnt, and Kafka is not needed.
     """
     if file:
-        if text is not None or features:
-            raise click.UsageError("--file takes the place of TEXT and --feature.")
+        if text is not None or features or tenant:
+            raise click.UsageError("--file takes the place of TEXT, --feature and --tenant.")
         _predict_file(settings, file, saved)
         return
     if text is None and not features:
@@ -71,7 +83,9 @@ def command(
     for name in _FOR_FILES:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             warn(f"{flag_of(name)} does nothing without a file")
-    example = _example(settings, _piped() if text == STANDARD_INPUT else text or "", features)
+    example = _example(
+        settings, _piped() if text == STANDARD_INPUT else text or "", features, tenant
+    )
     explaining = dataclasses.replace(settings, explain=settings.explain or _USUAL_EVIDENCE)
     (say_json if as_json else _explain)(_SavedModel(explaining, saved).predict(example))
 
@@ -92,7 +106,13 @@ class _SavedModel:
         if settings.encoder and not self.spec.encoder:
             warn("--encoder is ignored: the model learnt without one")
         self._encoder = encoder_of(self.spec, settings.encoder) if self.spec.encoder else None
-        engine = dataclasses.replace(settings.engine, name=name)
+        # Every output that has learnt something answers, whether the settings name it or not.
+        learnt = {path: each.is_tags for path, each in self._state.outputs.items() if each.examples}
+        form, has_first = settings.record_format, learnt.pop(FIRST, None) is not None
+        others = tuple((dict(form.others) | learnt).items())
+        has_first = has_first or not others or bool(settings.label_field)
+        form = dataclasses.replace(form, others=others, has_first=has_first)
+        engine = dataclasses.replace(settings.engine, name=name, records=form)
         self._predictor = Predictor(engine, SizeLimits().prediction, msgspec.json.encode)
 
     def predict(self, example: Example) -> bytes:
@@ -103,7 +123,7 @@ class _SavedModel:
         text, attributes = example.text or "", dict(example.attributes or {}) or None
         message = Message(Record("", 0, 0, 0, None, None), example.id, 0, text, attributes, None)
         message.vector = self._encoder.encode([text])[0] if self._encoder else example.vector
-        output = Output()
+        message.tenant, output = example.tenant, Output()
         self._predictor.serve(message, self._state, output)
         return output.predictions[0][1]
 
@@ -130,34 +150,54 @@ def _piped() -> str:
         raise StreamnbError("standard input is not UTF-8; convert it with iconv") from None
 
 
-def _example(settings: Settings, text: str, features: tuple[str, ...]) -> Example:
+def _example(
+    settings: Settings, text: str, features: tuple[str, ...], tenant: str | None
+) -> Example:
     given: dict[str, list[str]] = {}
     for name, value in (feature.split("=", 1) for feature in features):
         given.setdefault(name, []).append(value)
     reader = FieldReader(settings.record_format)
     try:
         found = reader.read({}, [text], as_attributes(given))
+        tenant = as_tenant(tenant)
     except UnusableError as error:
         raise StreamnbError(str(error)) from None
-    return Example("predict", found.text, found.attributes)
+    return Example("predict", found.text, found.attributes, tenant=tenant)
 
 
 def _explain(record: bytes) -> None:
-    from streamnb.engine.predicting.prediction import Prediction
-
     prediction = msgspec.json.decode(record, type=Prediction)
-    if prediction.label is None:
+    version, outputs = f"model version {prediction.model_version}", prediction.outputs or {}
+    if prediction.label is not None:
+        _say_class(prediction, "", f"; {version}")
+    elif not outputs:
         say("No answer: the checkpoint has learnt nothing yet.")
-        return
-    doubt = ", uncertain" if prediction.uncertain else ""
-    version = prediction.model_version
-    say(f"{prediction.label} ({prediction.confidence:.1%}{doubt}; model version {version})")
+    for place, (name, answer) in enumerate(outputs.items()):
+        if place or prediction.label is not None:
+            say()
+        if not answer.probabilities:
+            say(f"{name}: no answer, as it has learnt nothing yet.")
+        elif isinstance(answer.labels, list):
+            say(
+                f"{name}: {', '.join(answer.labels) or 'no tag'}{' (uncertain)' * answer.uncertain}"
+            )
+            _say_probabilities("tag", answer.probabilities)
+        else:
+            _say_class(answer, f"{name}: ", "")
+
+
+def _say_class(answer: Prediction | OutputPrediction, name: str, version: str) -> None:
+    doubt = ", uncertain" if answer.uncertain else ""
+    say(f"{name}{answer.label} ({answer.confidence:.1%}{doubt}{version})")
+    _say_probabilities("class", answer.probabilities)
     say()
-    shares = prediction.probabilities.items()
-    say_table(("class", ">probability"), ((label, f"{share:.4f}") for label, share in shares))
-    say()
-    if prediction.explanation:
-        evidence = ((each.feature, f"{each.weight:+.2f}") for each in prediction.explanation)
+    if answer.explanation:
+        evidence = ((each.feature, f"{each.weight:+.2f}") for each in answer.explanation)
         say_table(("for it, over the runner-up", ">log-odds"), evidence)
     else:
         say("No known word or attribute favours it over another class.")
+
+
+def _say_probabilities(kind: str, shares: dict[str, float]) -> None:
+    say()
+    say_table((kind, ">probability"), ((name, f"{share:.4f}") for name, share in shares.items()))

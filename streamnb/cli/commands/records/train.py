@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from streamnb.cli.files.order import NumberedRow, Runs, in_training_order
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
@@ -28,6 +28,12 @@ _REFUSALS = {
     " `streamnb rebuild --max-classes N` and train again",
     "unknown_class": "the class of {} is retired, or is not one of the service's --classes; see"
     " `streamnb tail --dead-letters`",
+    "unknown_output": "the labels of {} are for an output that the service lacks; name its own"
+    " outputs with --label-field and --tags-field",
+    "invalid_label": "the labels of {} are tags where the service has classes, or the reverse; check"
+    " --label-field and --tags-field",
+    "other_tenant": "the id of {} is another tenant's; check --tenant-field, or give other ids",
+    "too_many_tenants": "the model had no room for the tenant of {}; check --tenant-field",
 }
 
 
@@ -101,7 +107,7 @@ def command(
         if refused := trained.refusals[reason]:
             raise StreamnbError(f"{problem.format(count(refused, 'row'))}. {taught}")
     say(f"{taught}.")
-    if trained.outcomes.total() == trained.rows - trained.refused:
+    if trained.outcomes.total() in (trained.rows - trained.refused, reading.labels):
         say(_tally(trained))
 
 
@@ -110,7 +116,7 @@ class _Reading:
 
     def __init__(self, source: str | None) -> None:
         self.line = 0  # the furthest that was sent
-        self.unlabelled = 0
+        self.labels = self.unlabelled = 0
         self.runs = Runs()
         self.fault: StreamnbError | None = None
         self._source = source
@@ -118,7 +124,7 @@ class _Reading:
     def labelled(self, rows: Iterator[Row]) -> Iterator[NumberedRow]:
         try:
             for number, row in enumerate(rows, 1):
-                if row.label is None:
+                if not row.answers:
                     self.unlabelled += 1
                 else:
                     yield number, row._replace(source=self._source or row.source)
@@ -133,8 +139,9 @@ class _Reading:
         for sent, (number, row) in enumerate(rows, 1):
             show(sent + self.unlabelled)
             self.line = max(self.line, row.line)
-            self.runs.see(row.label)
-            yield TrainingRow(number, row.as_spelt().example, row.ts)
+            self.runs.see(row.main_label)
+            self.labels += len(row.answers)
+            yield TrainingRow(number, row.as_spelt().example, row.ts, row.column)
 
 
 def _warn(reading: _Reading, trained: "Trained", keep_order: bool) -> None:

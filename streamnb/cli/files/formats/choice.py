@@ -78,6 +78,11 @@ def _text_items(
             by_item = _NOT_ONE_A_LINE.match(first[1])
             notes.unit = "item" if by_item else "line"
             return layout, json_items(pieces) if by_item else json_lines(lines)
+        case "fasttext" if not layout.has_first:
+            plain = replace(layout, has_first=True, others=layout.others[1:])
+            plain = _without_fields(plain, _OF_TEXT, "fastText", notes)
+            tags = replace(plain, has_first=False, others=layout.others[:1])
+            return tags, fasttext_items(lines, layout.label_paths[0])
         case "fasttext":
             return _without_fields(layout, _OF_TEXT, "fastText", notes), fasttext_items(lines)
         case "text":

@@ -13,15 +13,16 @@ LOOKS_LIKE_FASTTEXT = re.compile(r"\s*__label__[^\s,;|]+,?\s")
 _LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?: ?,)?(?:\s|$)")
 
 
-def fasttext_items(lines: Iterable[Line]) -> Iterator[Item]:
+def fasttext_items(lines: Iterable[Line], tags_field: str | None = None) -> Iterator[Item]:
+    """With `tags_field`, a line's labels are its tags."""
     for number, line in lines:
         if line.isspace() or not line:
             continue
         labels = list(dict.fromkeys(_LABEL.findall(line)))
-        if len(labels) > 1:
+        if len(labels) > 1 and not tags_field:
             raise FileError(
                 f"has {len(labels)} labels ({listing(labels)}), and a message has one class; keep"
-                " one label on each line",
+                " one label on each line, or read them as tags with --tags-field tags",
                 number,
             )
-        yield Item(number, {"text": _LABEL.sub("", line).strip(), "label": labels})
+        yield Item(number, {"text": _LABEL.sub("", line).strip(), tags_field or "label": labels})

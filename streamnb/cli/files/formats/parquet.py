@@ -12,7 +12,18 @@ from streamnb.engine.records.paths import FieldPath
 
 _ROWS_A_BATCH = 256
 _READ_BYTES = 1024 * 1024
-_EXPORTED = ("id", "text", "label", "features", "source", "author", "vector", STANDARD_FIELDS)
+_EXPORTED = (
+    "id",
+    "text",
+    "label",
+    "features",
+    "source",
+    "author",
+    "vector",
+    "tenant",
+    "outputs",
+    STANDARD_FIELDS,
+)
 # JMESPath's `*` and `@` may stand for the whole row.
 _ANY_COLUMN = re.compile(r"(?<![\[.])\*|@(?!key|header)")
 
