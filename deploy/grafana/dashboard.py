@@ -223,6 +223,43 @@ FEEDBACK = [
     ),
 ]
 
+TEACHER = [
+    graph(
+        "Calls to the LLM",
+        "Calls each second by how they ended, errors included. Empty unless `teach` runs.",
+        "cps",
+        {"{{outcome}}": rate("teacher_calls_total", by="outcome")},
+        width=6,
+    ),
+    graph(
+        "Tokens",
+        "Tokens each second, as the LLM's server counts them.",
+        "cps",
+        {"{{kind}}": rate("teacher_tokens_total", by="kind")},
+        width=6,
+    ),
+    graph(
+        "Budget",
+        "The calls that the hour's budget has left, and the messages that wait for one.",
+        "short",
+        {
+            "calls left": highest("teacher_calls_left"),
+            "waiting": highest("teacher_waiting_messages"),
+        },
+        width=6,
+    ),
+    graph(
+        "Learning from the teacher",
+        "Recent messages that needed no call, and the teacher's answers that the model predicted.",
+        SHARE,
+        {
+            "needed no call": highest("teacher_unasked_ratio"),
+            "agreement": highest("teacher_agreement_ratio"),
+        },
+        width=6,
+    ),
+]
+
 MODEL = [
     graph(
         "Model version",
@@ -349,6 +386,7 @@ def dashboard():
         "Quality": QUALITY,
         "Deciding": DECIDING,
         "Feedback": FEEDBACK,
+        "Teacher": TEACHER,
         "Model": MODEL,
         "Service": SERVICE,
     }

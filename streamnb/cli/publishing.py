@@ -3,12 +3,13 @@
 import signal
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from streamnb.cli.files.row import Row
 from streamnb.cli.terminal import count, progress
+from streamnb.engine.log.lessons import FIRST, Answer
 from streamnb.errors import StreamnbError
 from streamnb.service.io.topics import prepare_input
 from streamnb.service.schemas.writing import RecordWriter
@@ -44,16 +45,20 @@ class Sender:
     def message(self, row: Row, feedback_delay: int | None) -> None:
         """The row's label goes in the message, or follows as feedback that many messages later."""
         self._messages += 1
-        if row.label is not None and feedback_delay is not None:
+        if row.answers and feedback_delay is not None:
             self._held.append((self._messages + feedback_delay, row))
-            row = row._replace(label=None, source=None)
+            row = row._replace(label=None, outputs=None, source=None)
         self._send(self._topics.messages, self.writer.message(row.example))
-        self.labels += row.label is not None
+        self.labels += bool(row.answers)
         while self._held and self._held[0][0] <= self._messages:
             self._release()
 
     def feedback(self, message_id: str, label: str | None, source: str | None) -> None:
-        self._send(self._topics.feedback, self.writer.feedback(message_id, label, source))
+        self.answers(message_id, {FIRST: label}, source)
+
+    def answers(self, id: str, answers: Mapping[str, Answer | None], source: str | None) -> None:
+        """Feedback with labels for these outputs."""
+        self._send(self._topics.feedback, self.writer.answers(id, answers, source))
         self.labels += 1
 
     def flush(self) -> None:
@@ -67,7 +72,7 @@ class Sender:
 
     def _release(self) -> None:
         row = self._held[0][1]
-        self.feedback(row.id, row.label, row.source)
+        self.answers(row.id, row.answers, row.source)
         self._held.popleft()
 
     def _send(self, topic: str, record: Outgoing) -> None:

@@ -38,8 +38,9 @@ class Stack(ExitStack):
         self.directory = directory
         self.volume = directory / "volume"
         self.volume.mkdir()
-        self.services = compose_services("demo", "serve")
+        self.services = compose_services("demo", "serve", "teach")
         self.worker_ports = [free_port(), free_port()]
+        self.teacher_port = free_port()
         self._prometheus_port = free_port()
         self._kafka_ports = {}
         self._servers = []
@@ -73,6 +74,13 @@ class Stack(ExitStack):
         self.wait_for("serve", lambda: get(port, "/readyz")[0] == 200)
         return port, environment
 
+    def start_teacher(self, url, model):
+        service = self.services["streamnb-teach"]
+        service["environment"] = {key: x for key, x in service["environment"].items() if x}
+        environment = self.worker_environment(self.teacher_port, "streamnb-teach")
+        environment |= {"STREAMNB_LLM_URL": url, "STREAMNB_LLM_MODEL": model}
+        self._servers.append(self._spawn("teach", ["streamnb", *service["command"]], environment))
+
     def worker_environment(self, port, service="streamnb"):
         settings = dict(re.findall(r"(STREAMNB_\w+)=([^$\s]\S*)", DOCKERFILE))
         for variable, value in self.services[service]["environment"].items():
@@ -87,7 +95,8 @@ class Stack(ExitStack):
         config["rule_files"] = [str(DEPLOY / "prometheus" / file) for file in config["rule_files"]]
         [job] = config["scrape_configs"]
         del job["dns_sd_configs"]
-        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in self.worker_ports]}]
+        ports = *self.worker_ports, self.teacher_port
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
         (self.directory / "prometheus.yml").write_text(yaml.safe_dump(config))
         command = [
             find("prometheus"),

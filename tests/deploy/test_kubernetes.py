@@ -61,6 +61,24 @@ def test_the_serve_overlay_adds_a_pod_that_only_its_own_service_selects(objects)
     assert not variables["STREAMNB_HTTP_TOKEN"]["valueFrom"]["secretKeyRef"].get("optional")
 
 
+def test_the_teach_component_adds_one_pod_with_the_workers_settings(tmp_path):
+    shutil.copytree(DEPLOY, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "production").mkdir()
+    overlay = "resources: [../kubernetes-serve]\ncomponents: [../kubernetes-teach]\n"
+    (tmp_path / "production/kustomization.yaml").write_text(overlay)
+    built = list(yaml.safe_load_all(run("kustomize", "build", tmp_path / "production")))
+    added = {x["kind"]: x for x in built if x["metadata"]["name"] == "streamnb-teach"}
+    for each in added.values():
+        kubernetes_validate.validate(each, "1.33", strict=True)
+    spec, [workers] = added["Deployment"]["spec"], [x for x in built if x["kind"] == "StatefulSet"]
+    assert (spec["replicas"], spec["strategy"]["type"]) == (1, "Recreate")
+    assert added["Service"]["spec"]["selector"] == spec["template"]["metadata"]["labels"]
+    [container] = spec["template"]["spec"]["containers"]
+    [worker] = workers["spec"]["template"]["spec"]["containers"]
+    assert (container["image"], container["ports"]) == (worker["image"], worker["ports"])
+    assert container["envFrom"] == [*worker["envFrom"], {"secretRef": {"name": "streamnb-llm"}}]
+
+
 def test_the_overlay_in_the_manual_builds(tmp_path):
     [overlay] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.S)
     shutil.copytree(DEPLOY / "kubernetes", tmp_path / "kubernetes")

@@ -14,6 +14,8 @@ from streamnb.service.observe.metrics import METRICS
 from tests.deploy.programs import DOCKERFILE, find, run
 from tests.deploy.queries import ALERTS, DASHBOARD, PANELS
 from tests.deploy.stack import Stack, get
+from tests.support.cluster import Cluster
+from tests.support.llm import MODEL, StandIn
 from tests.support.site import Api
 
 pytestmark = pytest.mark.slow
@@ -35,7 +37,19 @@ def stack(tmp_path_factory):
         stack.send_traffic(seconds=8)
         settled = "sum(streamnb_lag_records) + sum(changes(streamnb_model_version[3s]))"
         stack.wait_for("the workers to catch up", lambda: stack.values(settled) == [0])
+        llm = stack.enter_context(StandIn(first_class))
+        stack.start_teacher(llm.url, MODEL)
+        stack.wait_for("the teacher", lambda: stack.values("streamnb_teacher_calls_left"))
+        producer = Cluster(stack.on_loopback(":9092")).producer()
+        producer.produce("streamnb.messages", json.dumps({"id": "new", "text": "zzz qqq"}))
+        assert producer.flush(60) == 0
+        stack.wait_for("its label", lambda: stack.values("streamnb_teacher_agreement_ratio"))
+        stack.wait_for("the workers to catch up", lambda: stack.values(settled) == [0])
         yield stack
+
+
+def first_class(call):
+    return {"label": call.schema["properties"]["label"]["enum"][0]}
 
 
 def as_grafana_sends(expression):
@@ -111,7 +125,7 @@ def test_the_address_published_to_the_host_reaches_the_topics(stack):
 
 def test_promtool_finds_no_fault_and_every_metric_is_exported(stack):
     pages = [get(port, "/metrics")[1] for port in stack.worker_ports]
-    for page in pages:
+    for page in (*pages, get(stack.teacher_port, "/metrics")[1]):
         run("promtool", "check", "metrics", stdin=page)
     exported = re.findall(r"^# TYPE streamnb_(\w+?)(?:_total)? ", "".join(pages), re.M)
     assert set(exported) == set(METRICS)

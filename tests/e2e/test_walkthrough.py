@@ -19,6 +19,7 @@ from streamnb.transport.base import Connection
 from streamnb.transport.clients import connect
 from tests.deploy.programs import ROOT, find
 from tests.support.debezium import Connect, Postgres
+from tests.support.llm import MODEL, StandIn
 from tests.support.registry import StandInRegistry, context
 from tests.support.tickets import SERIALIZERS, tickets
 
@@ -28,6 +29,7 @@ pytestmark = pytest.mark.slow
 FOREGROUND = {
     "streamnb broker": "Kafka is ready",
     "streamnb run": "ready\n",
+    "streamnb teach": "uncertain messages go to",
     "prometheus ": "Server is ready",
 }
 
@@ -97,7 +99,7 @@ def scraped(port, metric):
 def test_it_leads_to_a_monitored_classifier(tmp_path, kafka_download):
     find("prometheus")
     ports = {written: str(free_port()) for written in ("9092", "9464", "9091")}
-    page = section("1. Install", "A topic with a Schema Registry", ports)
+    page = section("1. Install", "No labels yet", ports)
     for folder in ("docs", "deploy"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     with ExitStack() as stack:
@@ -121,6 +123,23 @@ def test_it_leads_to_a_monitored_classifier(tmp_path, kafka_download):
     assert printed["streamnb predict"].startswith("billing (")
     assert len(printed["streamnb tail"].splitlines()) == 200
     assert 'streamnb_accuracy_ratio{name="tickets"} 0.9' in printed["curl -s"]
+
+
+def test_the_path_with_no_labels(tmp_path, bootstrap_servers, name):
+    def answer(call):
+        return {"label": "billing" if "charged" in call.text else "shipping"}
+
+    with StandIn(answer) as llm, ExitStack() as stack:
+        ours = {"localhost:9092": bootstrap_servers, "9464": "0", "routing": name}
+        ours |= {"http://localhost:11434/v1": llm.url, "llama3.2": MODEL}
+        terminals = Terminals(tmp_path, stack)
+        page = section("No labels yet", "A topic with a Schema Registry", ours)
+        *_, consumed = map(terminals.run, commands(page))
+    assert sorted(consumed.splitlines()) == [
+        "T-1 goes to billing by teacher {'text': 'I was charged twice'}",
+        "T-2 goes to shipping by teacher {'text': 'My parcel never came'}",
+    ]
+    assert len(llm.calls[0].schema["properties"]["label"]["enum"]) == 6
 
 
 @pytest.mark.parametrize(("kind", "client"), [("avro", "kafka-python"), ("protobuf", "confluent")])

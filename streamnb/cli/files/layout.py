@@ -29,6 +29,12 @@ class Layout(RecordFormat):
     header: bool | None = None
     quotes: bool | None = None
     sheet: str | None = None
+    teacher_field: str | None = None  # an LLM's recorded answers
+
+    @property
+    def paths(self) -> list[tuple[str, str]]:
+        field = self.teacher_field
+        return super().paths + ([("--teacher-field", field)] if field else [])
 
 
 DEFAULT = Layout()

@@ -30,7 +30,7 @@ from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.fields import FieldReader, Fields, standard_source
 from streamnb.engine.records.labels import class_key
 from streamnb.engine.records.paths import HEADER, KEY, FieldPath, Filter
-from streamnb.engine.records.values import spell
+from streamnb.engine.records.values import as_label, spell
 from streamnb.engine.records.watch import matches
 from streamnb.errors import StreamnbError
 
@@ -166,7 +166,7 @@ class _Rows:
             spelling = None
         if reader is self._standard and self._layout.label != "":
             found.outputs = exported_outputs(fields.get("outputs"))
-        outputs = self._others.named(found.outputs or {}, line)
+        outputs, column = self._others.named(found.outputs or {}, line), reader.form.label_field
         if self._as_written:
             outputs = {
                 name: given for name, given in (found.outputs or {}).items() if name in outputs
@@ -184,12 +184,16 @@ class _Rows:
             found.author,
             found.vector,
             spelling,
+            teacher=self._teachers_answer(fields, line),
             tenant=found.tenant,
             outputs=outputs or None,
-            column=None
-            if reader.form.label_field == DEFAULT.label_field
-            else reader.form.label_field,
+            column=None if column == DEFAULT.label_field else column,
         )
+
+    def _teachers_answer(self, fields: Fields, line: int) -> str | None:
+        path = self._layout.teacher_field
+        given = path and spelling_of(as_label(fields.get(path), path))
+        return self._classes.name(given, line) if given else None
 
     def _fields(self, item: Item, reader: FieldReader) -> Fields:
         fields, form = reader.flatten(item.fields), reader.form

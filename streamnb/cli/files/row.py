@@ -19,6 +19,7 @@ class Row(NamedTuple):
     author: str | None = None
     vector: bytes | None = None
     spelling: str | None = None  # the row's own, if it is not `label` and a service takes it for it
+    teacher: str | None = None  # the answer in --teacher-field
     tenant: str | None = None
     outputs: dict[str, Answer | None] | None = None  # the labels for outputs but the first
     column: str | None = None  # the field that `label` came from, if the user named it

@@ -59,6 +59,7 @@ class Report:
     served: Sequence[Served]  # the latest predictions of messages that came with no label
     thresholds: Thresholds
     window: int  # how many of the latest scores count
+    teacher_agreement: float | None = None  # among the latest predictions that a teacher labelled
 
     @cached_property
     def accuracy(self) -> Accuracy | None:

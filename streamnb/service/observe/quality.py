@@ -25,6 +25,7 @@ def quality_values(report: Report, log_id: str) -> dict[str, Value]:
         "certain_accuracy_ratio": certain and certain.right,
         "corrected_ratio": report.corrected,
         "unfamiliar_ratio": report.unfamiliar,
+        "teacher_agreement_ratio": report.teacher_agreement,
     }
     if sources := {source_digest(s.source, log_id): s for s in report.sources[:MOST_SERIES]}:
         values["source_labels"] = {name: s.labels for name, s in sources.items()}

@@ -9,9 +9,11 @@ from contextlib import closing
 from typing import Protocol
 
 from streamnb.admin.live.agreement import Agreement
-from streamnb.admin.live.tail import Tail
-from streamnb.durations import milliseconds
+from streamnb.admin.live.state import missing_service
 from streamnb.engine.log.seen import Entry
+from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.quality.certainty import targets
+from streamnb.engine.records.decoding import unknown_output
 from streamnb.engine.state.model_state import ModelState
 from streamnb.errors import TransientError
 from streamnb.service.clock import Clock
@@ -19,8 +21,11 @@ from streamnb.service.settings import Settings
 from streamnb.service.settings.http import READ_AS_WORKERS_DO
 from streamnb.transport.base import Transport
 from streamnb.web.errors import ApiError, kafka_unavailable
+from streamnb.web.labels import LabelTable
 from streamnb.web.live.handover import Handover
 from streamnb.web.live.model import LiveModel
+from streamnb.web.live.tail import PageTail
+from streamnb.web.review.holds import Holds
 from streamnb.web.review.queue import ReviewQueue
 
 # The targets and the audit share are not here, because they come from the log.
@@ -49,20 +54,24 @@ class _Task(Protocol):
 class Backend:
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self.settings, self.transport, self.clock = settings, transport, Clock()
-        self.queue = ReviewQueue(milliseconds(settings.feedback_window), self.clock)
+        self.engine = settings.engine
+        self.queue = ReviewQueue(self.engine, self.clock)
         self.model = LiveModel(settings, transport, self.clock)
-        self.tail = Tail(settings, transport, self.clock, self.queue)
+        self._handover = Handover(settings.topics.seen, transport)
+        self.holds = Holds(self._handover.submit_note, self.clock)
+        self.tail = PageTail(settings, transport, self.clock, self.model, self.queue, self.holds)
+        self.labels = LabelTable(settings.topics.lessons, transport, self._latest_spec)
         # It gets the first error that a retry cannot mend, and the process then stops.
         self.failure: Future[None] = Future()
-        self._handover = Handover(settings.topics.seen, transport)
         # When the last answered probe was sent, and where it found the lessons log to start.
         self._heard_at, self._log_start = time.monotonic(), 0
         self._heard, self._probe_now = threading.Condition(), threading.Event()
         self._stop, self._has_topics = threading.Event(), threading.Event()
         agreement = Agreement(settings, transport, _AS_WORKERS)
+        tasks = self.model, self.tail, self.labels, self._handover, agreement
         self._threads = [
             threading.Thread(target=self._run, args=(task,), name=type(task).__name__, daemon=True)
-            for task in (self.model, self.tail, self._handover, agreement)
+            for task in tasks
         ]
 
     @property
@@ -72,6 +81,22 @@ class Backend:
     @property
     def is_ready(self) -> bool:
         return self.model.serving is not None and self.tail.has_caught_up
+
+    def output_named(self, name: str) -> str:
+        """As the log names it. The page, too, has the empty name for the first."""
+        form = self.engine.records
+        if (output := form.output_named(name or "label")) is None:
+            raise ApiError(422, "unknown_output", unknown_output(name, form).detail)
+        return output
+
+    def is_selective(self, state: ModelState) -> bool:
+        """Whether the user has said which predictions need a person."""
+        thresholds = [*state.thresholds.values()] or [self.engine.wanted]
+        return bool(any(map(targets, thresholds)) or self.engine.min_confidence)
+
+    def waiting(self, tenant: str | None = None) -> int:
+        serving = self.model.serving
+        return self.queue.size(self.is_selective(serving.state), tenant) if serving else 0
 
     def start(self) -> None:
         threading.Thread(target=self._probe, name="probe", daemon=True).start()
@@ -116,6 +141,9 @@ class Backend:
             detail = "Kafka has not confirmed the write, and may yet store it; send it again"
             raise kafka_unavailable(detail) from None
 
+    def _latest_spec(self) -> ModelSpec | None:
+        return state.spec if (state := self.model.current) else None
+
     def _run(self, task: _Task) -> None:
         self._has_topics.wait()
         try:
@@ -141,10 +169,7 @@ class Backend:
                 elif all(map(self.transport.describe, (topics.lessons, topics.seen))):
                     self._has_topics.set()
                 else:
-                    complaint = (
-                        f"waiting for a service named {self.settings.name}; start `streamnb run`, "
-                        "or check --name and --bootstrap-servers"
-                    )
+                    complaint = missing_service(self.settings)
                 with self._heard:
                     self._heard_at = sent_at
                     self._heard.notify_all()

@@ -122,9 +122,11 @@ class _SavedModel:
 
         text, attributes = example.text or "", dict(example.attributes or {}) or None
         message = Message(Record("", 0, 0, 0, None, None), example.id, 0, text, attributes, None)
-        message.vector = self._encoder.encode([text])[0] if self._encoder else example.vector
+        encoder = self._encoder
+        encode = (lambda text: encoder.encode([text])[0]) if encoder else None
+        message.vector = encode(text) if encode else example.vector
         message.tenant, output = example.tenant, Output()
-        self._predictor.serve(message, self._state, output)
+        self._predictor.serve(message, self._state, output, encode)
         return output.predictions[0][1]
 
 
