@@ -55,7 +55,7 @@ class Runs:
                 rows, EngineSettings(min_confidence=least), with_encoder, teacher=answers
             )
             right = [
-                (answer if each.is_asked else each.predicted) == each.example.label
+                (answer if each.is_asked else each.leading.predicted) == each.example.label
                 for each, answer in zip(played, answers, strict=True)
                 if answer
             ]
@@ -75,7 +75,9 @@ class Runs:
             unlabelled = self.play(rows, settings, delay=len(rows)) if given else []
             labelled = self.play(rows[: STRETCHES[-1][1]], settings)
             parts = unlabelled, *(labelled[start:end] for start, end in STRETCHES)
-            right = ([each.predicted == each.example.label for each in part] for part in parts)
+            right = (
+                [each.leading.predicted == each.example.label for each in part] for part in parts
+            )
             yield [name, title, *map(_per_cent, right)]
 
 

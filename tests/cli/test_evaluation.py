@@ -1,4 +1,3 @@
-import json
 import math
 from contextlib import closing
 
@@ -10,7 +9,7 @@ from river import metrics
 
 from streamnb.cli.report.new_texts import NewTexts
 from streamnb.cli.report.plot import draw
-from streamnb.cli.report.report import as_json, print_report
+from streamnb.cli.report.report import figures, print_report
 from streamnb.engine.quality.scorecard import Scorecard
 
 
@@ -31,7 +30,7 @@ def test_worked_values():
     card = card_of(
         ("a", None, 0.0, 0.0), ("a", "a", 1.0, 1.0), ("b", "a", 0.95, 0.05), ("a", "a", 0.6, 0.6)
     )
-    report = json.loads(as_json(card, new_texts()))
+    report = figures(card, 0.0, are_tags=False)
     assert report["accuracy"] == 0.5
     assert report["majority_baseline"] == 0.75
     assert report["macro_f1"] == pytest.approx((2 / 3 + 0) / 2)
@@ -51,7 +50,9 @@ def test_macro_f1_agrees_with_river(pairs):
 
 
 def test_the_report_shows_labels_as_text(capsys):
-    print_report(card_of(("[bold]:smile:\x1b[2J", "[/b]", 0.5, 0.5)), new_texts())
+    print_report(
+        card_of(("[bold]:smile:\x1b[2J", "[/b]", 0.5, 0.5)), new_texts(), 0.0, are_tags=False
+    )
     out = capsys.readouterr().out
     assert r"[bold]:smile:\x1b[2J" in out and "[/b]" in out and "\x1b" not in out
 

@@ -189,7 +189,7 @@ def as_tags(value: object, path: str) -> tuple[str, ...]:
 
 
 def _listed_in(cell: str) -> object:
-    """As JSON, as Python and PostgreSQL print a list, or parted by one of , ; | # or a line break."""
+    """As JSON, as Python and PostgreSQL print a list, or parted by , ; | # or a line break."""
     cell = cell.strip()[: 2 * MAX_TAGS * MAX_LABEL_CHARACTERS]
     if is_bracketed := cell[:1] + cell[-1:] in ("[]", "{}"):
         with suppress(msgspec.DecodeError, RecursionError):

@@ -18,7 +18,7 @@ from streamnb.service.settings import Settings
     "--output",
     type=UTF8_TEXT,
     metavar="NAME",
-    help="The output that the label is for. Write tags as a,b or as [] for none.  [default: the first]",
+    help="Which output it is for. Write tags as a,b or as [] for none.  [default: the first]",
 )
 @click.option("--take-back", is_flag=True, help="Remove the message's label, and unlearn it.")
 @click.option("--source", type=UTF8_TEXT, help="Who gave the label, for `streamnb retract`.")

@@ -30,8 +30,8 @@ _REFUSALS = {
     " `streamnb tail --dead-letters`",
     "unknown_output": "the labels of {} are for an output that the service lacks; name its own"
     " outputs with --label-field and --tags-field",
-    "invalid_label": "the labels of {} are tags where the service has classes, or the reverse; check"
-    " --label-field and --tags-field",
+    "invalid_label": "the labels of {} are tags where the service has classes, or the reverse;"
+    " check --label-field and --tags-field",
     "other_tenant": "the id of {} is another tenant's; check --tenant-field, or give other ids",
     "too_many_tenants": "the model had no room for the tenant of {}; check --tenant-field",
 }
