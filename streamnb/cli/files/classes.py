@@ -58,7 +58,8 @@ class Classes:
                 raise FileError(
                     f"the label {excerpt(joined)} joins {len(tags)} of the file's classes. A"
                     " message has one class; name the column with --tags-field to read them as"
-                    " tags, or join them with + to make a class of their own",
+                    " tags, keep one label in each row, or join them with + to make a class of"
+                    " their own",
                     line if joined == label else None,
                 )
 
