@@ -73,8 +73,12 @@ class OfflineService:
         self, settings: EngineSettings, model: ModelSettings, encode: Encode | None = None
     ) -> None:
         self._text_limit = settings.records.max_text_bytes
-        others, has_first = settings.records.others, settings.records.has_first
-        records = RecordFormat(max_text_bytes=self._text_limit, others=others, has_first=has_first)
+        records = RecordFormat(
+            max_text_bytes=self._text_limit,
+            others=settings.records.others,
+            has_first=settings.records.has_first,
+            tenant_field=settings.records.tenant_field and "tenant",
+        )
         self.outputs = records.outputs
         settings = dataclasses.replace(settings, records=records)
         self._decoder = _RowDecoder(records)
@@ -89,7 +93,7 @@ class OfflineService:
         check_example(example, self._text_limit)
         self._decoder.row = example
         output = self._hand_over(Example(example.id, example.text, example.attributes), False)
-        if not output.seen:
+        if output.dead_letters:  # the row itself has been checked
             raise StreamnbError(f"the id {example.id!r} is another tenant's; give each its own ids")
         [(_, record, _)], [seen] = output.predictions, output.seen
         assert isinstance(seen, Seen)

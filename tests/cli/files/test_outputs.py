@@ -163,3 +163,16 @@ def test_predict_shows_every_output_with_no_settings(new_world, on):
     assert any(line.startswith("priority: high (") for line in lines)
     assert {"tags: fee, pin", "tags: pin, fee"} & set(lines)
     assert json.loads(on(world, *asked, "--json").out)["tenant"] == "s0"
+
+
+def test_evaluate_answers_each_tenant_by_its_own_labels(streamnb):
+    rows = (f"{n},a plain word,{'xy'[n * n // 7 % 2]},{'pq'[n * n // 7 % 2]}" for n in range(100))
+    file = write("id,text,label,shop\n" + "\n".join(rows))
+    report = json.loads(streamnb("evaluate", file, "--tenant-field", "shop", "--json").out)
+    assert report["accuracy"] > 0.85 > report["majority_baseline"]
+
+
+def test_evaluate_refuses_one_id_for_two_tenants(streamnb):
+    file = write("id,text,label,shop\n1,a b,x,p\n1,c d,y,q\n")
+    result = streamnb("evaluate", file, "--tenant-field", "shop")
+    assert result.status == 1 and "the id '1' is another tenant's" in result.err
