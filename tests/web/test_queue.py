@@ -14,8 +14,8 @@ from streamnb.engine.records.examples import Example
 from streamnb.engine.settings import EngineSettings
 from streamnb.model.settings import ModelSettings
 from streamnb.web.review import copies
-from streamnb.web.review.marks import marks
 from streamnb.web.review.holds import HOLD_SECONDS, Holds
+from streamnb.web.review.marks import marks
 from streamnb.web.review.queue import ReviewQueue
 from streamnb.web.review.showing import Presenter
 from streamnb.wire import Record
@@ -152,6 +152,12 @@ def test_under_a_teacher_people_get_the_audits_its_nulls_and_a_share_of_its_answ
         desk.answer(id, "shipping", "ann")
         desk.answer(id, "billing", "llm:tutor")
     assert desk.offered() == []
+
+
+def test_a_message_whose_id_another_tenant_holds_is_not_offered(desk):
+    desk.queue.note_labels([Label("m", None, "feedback", 0, 0, 0, tenant="acme")])
+    desk.queue.add([Seen("m", 0, "theirs", tenant="globex"), Seen("m", 0, "ours", tenant="acme")])
+    assert (desk.offered(tenant="globex"), desk.offered(tenant="acme")) == ([], ["m"])
 
 
 def test_a_lone_comma_is_never_given_as_a_reason(desk):

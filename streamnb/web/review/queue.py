@@ -65,7 +65,10 @@ class ReviewQueue:
         with self._lock:
             for message in messages:
                 # The first message with an id is the one that a label joins.
-                if message.revised or not self._find(message.id):
+                is_first = message.revised or not self._find(message.id)
+                # The learner refuses one whose id another tenant holds.
+                holders = {each.tenant for each in self._labels.of(message.id).values()}
+                if is_first and holders <= {None, message.tenant}:
                     self._place(Candidate.of(message))
 
     def note_answers(self, labels: Iterable[Label]) -> None:

@@ -121,10 +121,10 @@ function say(text, kind = "") {
 }
 
 // Resolves to null once Kafka has it, and otherwise to the error. A null label is an undo.
-async function save({ id, time }, output, label) {
+async function save({ id, time, tenant }, output, label) {
   say("Saving…");
   try {
-    await call("answer", { page: pageName, id, time, output, label, source: status.labeller });
+    await call("answer", { page: pageName, id, time, tenant, output, label, source: status.labeller });
     say("");
     return null;
   } catch (error) {
@@ -143,11 +143,11 @@ async function answer(label) {
 }
 
 function saved(label) {
-  const { id, time, text, model_version: version, questions } = current;
+  const { id, time, tenant, text, model_version: version, questions } = current;
   const { output } = questions[0];
   say("");
   classes.add(output, label);
-  answers.add({ id, time, text, output, label }, (given) => turns.queue(() => undo(given)));
+  answers.add({ id, time, tenant, text, output, label }, (given) => turns.queue(() => undo(given)));
   unlearnt ??= { version, time: Date.now() };
   wantedFirst = questions.length > 1 ? id : null;
   return next(version);
