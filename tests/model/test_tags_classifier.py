@@ -21,6 +21,7 @@ def test_the_example_in_the_docstring_runs():
     assert result.attempted and not result.failed
 
 
+@pytest.mark.slow
 def test_it_passes_rivers_checks(monkeypatch):
     # river would download its own set for these, and yeast comes with it.
     def yeast(model, scale=1):

@@ -100,6 +100,7 @@ def test_the_figures_are_those_of_the_answers_and_survive_a_checkpoint():
     assert restored.latest() == report.scores
 
 
+@pytest.mark.slow
 def test_a_target_holds_for_whole_answers_when_only_those_asked_for_are_labelled():
     with closing(Service(target_precision=("0.95",))) as service:
         played = service.play(stream(2000), review=True)[1000:]
@@ -110,6 +111,7 @@ def test_a_target_holds_for_whole_answers_when_only_those_asked_for_are_labelled
     assert reported == pytest.approx(share_right(played), abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_target_for_one_tag_holds_back_only_the_answers_that_have_it():
     with closing(Service(target_precision=("tags:fee=0.95",), min_confidence=0.0)) as service:
         played = service.play(stream(2000))[1000:]
