@@ -135,7 +135,7 @@ def corrections_only(rows: Rows, *, queue: bool = False, stop: bool = False) -> 
     answers = []
     with closing(OfflineService(EngineSettings(min_confidence=CUT), ModelSettings())) as service:
         for number, (text, label) in enumerate(rows):
-            _, served, _ = service.predict(Example(str(number), text))
+            _, served = service.predict(Example(str(number), text))
             is_sent = not stop and (served.label != label or (queue and served.uncertain))
             drift = (number < ORDINARY_LABELS or is_sent) and bool(
                 service.label(str(number), label).drift_events.total()

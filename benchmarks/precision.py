@@ -38,7 +38,7 @@ def play(rows: Rows, target: str, queue_share: float | None, run: int = 0) -> li
     with closing(OfflineService(settings, ModelSettings())) as service:
         for number, (text, label) in enumerate(rows):
             id = f"{chance.getrandbits(64):x}"
-            _, prediction, _ = service.predict(Example(id, text))
+            _, prediction = service.predict(Example(id, text))
             is_queued = prediction.uncertain or prediction.audit
             labelled = queue_share is None or (is_queued and chance.random() < queue_share)
             drift = labelled and service.label(id, label).drift_events.total() > 0

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import msgspec
 
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.log.lessons import TEACHER_PREFIX, Label
+from streamnb.engine.log.lessons import FIRST, TEACHER_PREFIX, Answer, Label, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Codecs, Pipeline
@@ -24,34 +24,45 @@ from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.ledger import Ledger
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.specs import new_spec
+from streamnb.errors import StreamnbError
 from streamnb.model.settings import ModelSettings
 from streamnb.wire import Record
 
 _decode_prediction = msgspec.json.Decoder(Prediction).decode
 
 
+class Outcome(NamedTuple):
+    """One output's answer to a row."""
+
+    predicted: Answer | None
+    confidence: float
+    probability: float  # of the row's own label, among all classes; 0 if it has none
+    uncertain: bool
+
+
 class Trial(NamedTuple):
     example: Example
     record: bytes  # the prediction, as the service would send it
-    predicted: str | None
-    confidence: float
-    probability: float  # of the row's own label, among all classes; 0 if it has none
-    drift: bool  # the label handed over after this row showed that errors had risen
-    refused: bool  # that label found no room under max_classes
-    uncertain: bool
-    is_labelled: bool  # its label, if it has one, goes to the model
-    is_asked: bool = False  # it was put to the teacher
+    outcomes: dict[str, Outcome]  # by output
+    drifted: Collection[str]  # the outputs whose errors were found to have risen after this row
+    refused: bool  # the labels handed over after this row found no room
+    is_labelled: bool  # a label of its own, if it has any, goes to the model
+    is_asked: bool  # it was put to the teacher
+
+    @property
+    def leading(self) -> Outcome:
+        return next(iter(self.outcomes.values()))
 
 
 class _RowDecoder(Decoder):
-    """A row's vector is already quantised, so it goes beside the record and not in it."""
+    """A row's vector is already quantised, so it and the tenant go beside the record."""
 
-    vector: bytes | None = None
+    row = Example("")
 
     def message(self, record: Record, now: int) -> Message | Skip:
         message = super().message(record, now)
         if isinstance(message, Message):
-            message.vector = self.vector
+            message.vector, message.tenant = self.row.vector, self.row.tenant
         return message
 
 
@@ -62,7 +73,13 @@ class OfflineService:
         self, settings: EngineSettings, model: ModelSettings, encode: Encode | None = None
     ) -> None:
         self._text_limit = settings.records.max_text_bytes
-        records = RecordFormat(max_text_bytes=self._text_limit)
+        records = RecordFormat(
+            max_text_bytes=self._text_limit,
+            others=settings.records.others,
+            has_first=settings.records.has_first,
+            tenant_field=settings.records.tenant_field and "tenant",
+        )
+        self.outputs = records.outputs
         settings = dataclasses.replace(settings, records=records)
         self._decoder = _RowDecoder(records)
         codecs = Codecs(self._decoder, msgspec.json.Encoder().encode)
@@ -71,32 +88,50 @@ class OfflineService:
         state = ModelState(new_spec("offline", model), self._ledger, settings.quality_window)
         self.learner = Learner(state, self._index, settings, SizeLimits(), encode)
 
-    def predict(self, example: Example) -> tuple[bytes, Prediction, float]:
-        """The record that goes out, what it says, and its probability for the example's label."""
+    def predict(self, example: Example) -> tuple[bytes, Prediction]:
+        """The record that goes out, and what it says."""
         check_example(example, self._text_limit)
-        self._decoder.vector = example.vector
+        self._decoder.row = example
         output = self._hand_over(Example(example.id, example.text, example.attributes), False)
+        if output.dead_letters:  # the row itself has been checked
+            raise StreamnbError(f"the id {example.id!r} is another tenant's; give each its own ids")
         [(_, record, _)], [seen] = output.predictions, output.seen
-        prediction = _decode_prediction(record)
         assert isinstance(seen, Seen)
         self.last_seen = seen
-        probabilities, state = prediction.probabilities, self.learner.state
-        if example.label is not None and example.label not in probabilities:
-            features = state.features(seen.text, seen.attributes, seen.vector)
-            every = state.spec.settings.max_classes
-            probabilities = state.model.predict(features, every).probabilities
-        return record, prediction, probabilities.get(example.label or "", 0.0)
+        return record, _decode_prediction(record)
 
-    def label(
-        self, id: str, label: str, text: str | None = None, source: str | None = None
-    ) -> Output:
-        return self._hand_over(Example(id, text, label=label, source=source), True)
+    def served(self, output: str) -> Served:
+        """For the last message."""
+        served = (self.last_seen.others or {})[output] if output else self.last_seen.served
+        assert served
+        return served
+
+    def outcome(self, output: str, label: Answer | None) -> Outcome:
+        """For the last message, before it is learnt."""
+        served, seen, state = self.served(output), self.last_seen, self.learner.state
+        if isinstance(label, str) and label not in served.probabilities:
+            features = state.features(seen.text, seen.attributes, seen.vector, seen.tenant)
+            answer = state.outputs[output].model.predict(features, state.spec.settings.max_classes)
+            probability = answer.probabilities.get(label, 0.0)
+        else:
+            probability = 0.0 if label is None else served.probability(label)
+        return Outcome(served.answer, served.confidence, probability, served.uncertain)
+
+    def label(self, id: str, label: str, text: str | None = None) -> Output:
+        return self._hand_over(Example(id, text, label=label), True)
+
+    def give(self, id: str, labels: Mapping[str, Answer | None], source: str | None) -> Output:
+        """Feedback with a label for each of these outputs."""
+        named = {output or "label": label for output, label in labels.items()}
+        return self._hand_over(Example(id, source=source, outputs=named), True)
 
     def train(self, example: Example) -> None:
         """As a row of `streamnb train`."""
         self._offset += 1
         label = Label(example.id, example.label, "train", 0, 0, self._offset, example.text or "")
         label.attributes, label.vector = dict(example.attributes or {}) or None, example.vector
+        label.tenant, label.outputs = example.tenant, example.outputs
+        label.skips_first = example.label is None
         with self.learner.joining([example.id], (), Output(), 0) as join:
             join.offer(label, None)
 
@@ -132,22 +167,25 @@ def trials(
     With `review`, only the labels of uncertain and audited predictions are. `teacher` gives an
     LLM's answer for each row that has one. Such a row teaches only that, and only if it is asked.
     """
-    unanswered: deque[tuple[str, str | None, str | None]] = deque()
+    unanswered: deque[tuple[str, dict[str, Answer | None], str | None]] = deque()
     for example, taught in zip(examples, chain(teacher, repeat(None)), strict=False):
-        record, prediction, probability = service.predict(example)
-        is_labelled = not taught and (not review or prediction.uncertain or prediction.audit)
+        record, _ = service.predict(example)
+        labels = {FIRST: example.label} | (example.outputs or {})
+        outcomes = {name: service.outcome(name, labels.get(name)) for name in service.outputs}
+        wanted = [
+            name
+            for name, outcome in outcomes.items()
+            if not taught and (not review or outcome.uncertain or service.served(name).audit)
+        ]
         if is_asked := bool(taught and for_the_teacher(service.last_seen)):
-            label = None if taught == NONE_OF_THESE else taught
-            unanswered.append((example.id, label, f"{TEACHER_PREFIX}recorded"))
+            answer: dict[str, Answer | None] = {} if taught == NONE_OF_THESE else {FIRST: taught}
+            unanswered.append((example.id, answer, f"{TEACHER_PREFIX}recorded"))
         else:
-            unanswered.append((example.id, example.label if is_labelled else None, None))
-        drift = refused = False
-        if len(unanswered) > delay:
-            id, label, source = unanswered.popleft()
-            if label:
-                learnt = service.label(id, label, source=source)
-                drift, refused = bool(learnt.drift_events), bool(learnt.dead_letters)
-        answer = prediction.label, prediction.confidence, probability
-        yield Trial(
-            example, record, *answer, drift, refused, prediction.uncertain, is_labelled, is_asked
-        )
+            given = {name: labels[name] for name in wanted if labels.get(name) is not None}
+            unanswered.append((example.id, given, None))
+        drifted: Collection[str] = ()
+        refused = False
+        if len(unanswered) > delay and (due := unanswered.popleft())[1]:
+            learnt = service.give(*due)
+            drifted, refused = +learnt.drift_events, bool(learnt.dead_letters)
+        yield Trial(example, record, outcomes, drifted, refused, bool(wanted), is_asked)

@@ -1,14 +1,15 @@
 """What a teacher would have cost and decided, among the rows that have its recorded answer."""
 
-from streamnb.cli.files.reader import Row
+from streamnb.cli.files.row import Row
 from streamnb.cli.terminal import count, say
+from streamnb.engine.log.lessons import Answer
 
 
 class Teaching:
     def __init__(self) -> None:
         self._rows = self._calls = self._scored = self._decided_right = self._teacher_right = 0
 
-    def see(self, row: Row, predicted: str | None, is_asked: bool) -> None:
+    def see(self, row: Row, predicted: Answer | None, is_asked: bool) -> None:
         if row.teacher is None:
             return
         self._rows, self._calls = self._rows + 1, self._calls + is_asked

@@ -185,6 +185,7 @@ class RecordWriter:
             "--source-field": has_source and given.source is not None and not found.source,
             "--feature-field": bool(given.attributes) and not found.attributes and not is_text,
             "--author-field": bool(self._form.author_field and given.author) and not found.author,
+            "--tenant-field": bool(self._form.tenant_field and given.tenant) and not found.tenant,
             "--vector-field": bool(self._form.vector_field and given.vector) and not found.vector,
         }
         for flag in filter(lost.get, lost):
