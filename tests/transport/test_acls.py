@@ -12,6 +12,7 @@ from streamnb.service.io.topics import prepare_snapshots, prepare_topics
 from streamnb.service.settings import Settings
 from tests.contract.rig import CLIENTS, Rig, read
 from tests.support import site
+from tests.support.llm import MODEL, StandIn
 from tests.support.waiting import until
 from tests.support.workers import STREAMNB, Service
 from tests.transport.secure import PASSWORD, grant, revoke_all
@@ -174,6 +175,13 @@ def test_each_command_works_with_its_listed_acls(name, owner, guests_service, tm
         assert len(run("tail", "--from-beginning", "--limit", 3).splitlines()) == 3
         run("tail --dead-letters", "--no-follow")
         run("diagnose")
+        allow_only(rights.pop("teach"))
+        owner.publish(f"{name}.messages", b'{"id": "4", "text": "anyone there?"}')
+        with StandIn(lambda call: {"label": "none of these"}) as llm:
+            flags = "--llm-url", llm.url, "--llm-model", MODEL
+            teacher = guest.launch([*STREAMNB, "teach", *flags], tmp_path / "teach")
+            until(lambda: teacher.metric("teacher_calls_total"), "a call")
+            teacher.stop()
         run("classes")
         run("suspects")
         run("retract", "--source", "ann")

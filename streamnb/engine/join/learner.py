@@ -1,6 +1,6 @@
 """What the one worker that learns keeps between batches, and the work that falls due with time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
@@ -14,6 +14,7 @@ from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Repredict, Request, Seen
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.output import Output, SizeLimits
+from streamnb.engine.predicting.descriptions import Encode as Encode
 from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
@@ -26,8 +27,6 @@ from streamnb.engine.state.renames import renamed_served
 
 _EXPIRIES_A_BATCH = 2_000
 
-# From a text to its vector, under the spec's encoder.
-Encode = Callable[[str], bytes | None]
 Unlabelled = Message | Seen
 # A record of the seen topic: its offset, and its entries.
 HandedOver = tuple[int, list[Entry]]

@@ -60,7 +60,7 @@ class PredictionSettings(RecordSettings):
     describe: tuple[str, ...] = setting(
         "predictions",
         (),
-        "What a class means, as CLASS=TEXT, for the page, the teacher and the encoder. Repeatable.",
+        "What a class means, as CLASS=TEXT or OUTPUT:CLASS=TEXT. Repeatable.",
         separator="\n",
     )
 

@@ -50,7 +50,7 @@ class ReviewRoutes:
     def __init__(self, backend: Backend, records: RecordRoutes) -> None:
         self._backend, self._model, self._records = backend, backend.model, records
         self._queue, self._holds = backend.queue, backend.holds
-        self._presenter = Presenter(backend.engine)
+        self._presenter = Presenter(backend.engine, backend.model.encode)
 
     async def review(self, request: Request) -> Response:
         if request.method == "POST":
