@@ -60,7 +60,7 @@ def _read_into(diagnoser: Diagnoser, settings: Settings, transport: Transport) -
         transport, topics.seen, _offset_at(transport, topics.seen, written_from)
     ):
         for entry in batches.unpack_seen(record):
-            if type(entry) is not Seen or entry.revised or (erased and id_hash(entry.id) in erased):
+            if type(entry) is not Seen or entry.is_copy or (erased and id_hash(entry.id) in erased):
                 continue
             if diagnoser.covers(entry.tenant) and (served := entry.served_for(diagnoser.output)):
                 served = renamed_served(served, renames, diagnoser.output)

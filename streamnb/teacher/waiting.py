@@ -47,7 +47,7 @@ class Waiting:
             if held and message.time < held.time:
                 continue
             uncertain = for_the_teacher(message)
-            if not message.revised:
+            if not message.is_copy:
                 self._was_certain.append(not uncertain)
             outputs = {output for output in uncertain if hash((id, output)) not in self._labelled}
             shown = as_sent(message.text, message.attributes) if outputs else None

@@ -87,13 +87,15 @@ def test_a_correction_after_the_window_and_a_lost_disk_keeps_the_key_and_fields(
     assert world.decisions()[-1]["fields"] == {"who.mail": "t@example.com"}
 
 
-@pytest.mark.parametrize("how", ["carried", "waiting", "with its text"])
+@pytest.mark.parametrize(
+    "how", ["carried", "waiting", "with its text", "with its text, and carried"]
+)
 def test_a_label_that_came_first_is_the_only_decision(desk, how):
     world = desk()
     if how != "carried":
-        world.feedback("t", "access", text=TEXTS["billing"] if how == "with its text" else None)
+        world.feedback("t", "access", text=TEXTS["billing"] if "its text" in how else None)
         assert told(world, "t") == []
-    ticket(world, "t", TEXTS["billing"], **({"label": "access"} if how == "carried" else {}))
+    ticket(world, "t", TEXTS["billing"], **({"label": "access"} if "carried" in how else {}))
     assert not world.predictions()[-1]["uncertain"]
     assert told(world, "t") == [("access", "feedback", None)]
     assert world.records("decided")[-1].key == b"key-t"
@@ -110,7 +112,7 @@ def test_retractions_renames_and_blocked_sources_decide_nothing(desk):
     world.feedback("t", "login", source="ann")
     assert len(told(world, "t")) == 2
     world.feedback("t", "billing", source="ann")
-    assert told(world, "t")[2:] == [("billing", "feedback", "login")]
+    assert told(world, "t")[2:] == [("billing", "feedback", "access")]
 
 
 def test_outputs_settle_separately_once_the_first_has(desk):
@@ -218,3 +220,53 @@ def test_after_a_retraction_repredict_revises_exactly_the_answers_that_changed(d
     assert [again(world, range(since, 2**62)).revised for _ in range(2)] == [1, 0]
     assert [(x["id"], x["label"]) for x in world.predictions()[4:]] == [("spoilt", "billing")]
     assert last_decisions(world.decisions())["spoilt"]["label"] == "billing"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_decision_outlasts_its_version_of_an_edited_message(desk, workers):
+    world = desk(workers, feedback_window=timedelta(seconds=100))
+    for partition in range(workers):
+        ticket(world, f"t{partition}", TEXTS["billing"], partition)
+    for number in range(4):
+        world.skip(60)
+        for partition in range(workers):
+            ticket(world, f"t{partition}", f"{UNKNOWN} {number}", partition)
+    world.restart(world.learner, lose_state=True)
+    for partition in range(workers):
+        world.feedback(f"t{partition}", "billing")
+        assert told(world, f"t{partition}") == [("billing", "model", None)]
+    assert world.reasons() == []
+
+
+def test_a_decision_outlasts_a_trim_of_its_label(desk):
+    world = desk(max_lessons=100)
+    ticket(world, "t", TEXTS["billing"])
+    world.feedback("t", "access")
+    for n in range(150):
+        world.feedback(f"other{n}", "access", text=TEXTS["access"])
+    world.run(30)
+    assert "t" not in world.labels()
+    world.feedback("t", "billing")
+    assert told(world, "t")[2:] == [("billing", "feedback", "access")]
+
+
+def test_a_message_from_before_the_topic_is_decided_by_its_label(new_world):
+    world = new_world(0)
+    first = world.start()
+    world.message("t")
+    world.run()
+    first.stop()
+    world.start(decisions_topic="decided")
+    world.feedback("t", "access")
+    world.run(15)
+    assert told(world, "t", "decided") == [("access", "feedback", None)]
+
+
+def test_a_revised_answer_is_not_assumed_right(desk):
+    world = desk(assume_right_after=timedelta(seconds=300))
+    for id in ("revised", "kept"):
+        ticket(world, id, TEXTS["billing" if id == "revised" else "access"])
+    world.train(Example(f"n{n}", TEXTS["billing"], None, "access") for n in range(200))
+    assert again(world).revised == 1
+    world.skip(400)
+    assert ("revised" in world.labels(), world.labels()["kept"]) == (False, "access")

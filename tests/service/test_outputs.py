@@ -1,6 +1,7 @@
 """Several questions about one message, tags, and tenants."""
 
 import json
+import random
 from datetime import timedelta
 
 import pytest
@@ -195,22 +196,24 @@ def test_a_message_with_another_tenants_id_is_predicted_and_never_joined(new_wor
     world.run()
     for partition in range(workers):
         message(world, "t", "the second", partition, shop="b")
+        message(world, "t", "nobody's", partition)
     world.run()
-    assert sorted(each["tenant"] for each in world.predictions()) == ["a", *"b" * workers]
+    assert sorted(x["tenant"] for x in world.predictions() if "tenant" in x) == [
+        "a",
+        *"b" * workers,
+    ]
     world.restart(world.learner, lose_state=True)
     feedback(world, "t", label="ham", shop="b")
     feedback(world, "t", label="spam")
     world.run(15)
-    assert world.reasons() == ["other_tenant"] * (workers + 1)
-    world.relearn(erasure=Erasure(tenants=("b",)))
+    assert world.reasons() == ["other_tenant"] * (2 * workers + 1)
+    world.relearn(erasure=Erasure(tenants=("b",), containing=("nobody's",)))
     held = world.standings()["t"]
     assert (held.text, held.label, held.tenant) == ("the first", "spam", "a")
 
 
 def test_a_label_of_a_tenant_past_the_limit_is_refused(new_world, monkeypatch):
-    monkeypatch.setattr(
-        "streamnb.model.naive_bayes.NaiveBayes.accepts_tenant", lambda _, x: x < "c"
-    )
+    monkeypatch.setattr("streamnb.model.naive_bayes.MAX_TENANTS", 2)
     world = new_world(tenant_field="shop")
     for shop in "abc":
         message(world, shop, shop=shop, label="spam")
@@ -238,3 +241,13 @@ def test_without_a_tenant_the_model_is_that_of_a_log_without_them(new_world, req
         world.run()
         answers.append([(x["probabilities"], x["outputs"]) for x in world.predictions()[-3:]])
     assert answers[0] == answers[1]
+
+
+def test_many_large_texts_that_are_edited_to_one_and_labelled_again_fit_their_topic(new_world):
+    world, chance = new_world(**OUTPUTS), random.Random(0)
+    for n in range(32):
+        message(world, n, chance.randbytes(125_000).hex(), team="a", priority="b")
+    world.run(10)
+    for n in range(32):
+        message(world, n, "[removed]", team="spam", priority="none")
+    assert labels(world, "31") == ("spam", "none", None)

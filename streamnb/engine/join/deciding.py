@@ -18,6 +18,7 @@ from streamnb.engine.join.join import Join
 from streamnb.engine.join.refusals import Carrier
 from streamnb.engine.log.lessons import FIRST, Answer, Decided, Envelope, Label, Lesson
 from streamnb.engine.log.seen import Seen
+from streamnb.engine.log.spec import Rename
 from streamnb.engine.records.dead_letters import Original
 from streamnb.engine.settings import CLASS_IN_TOPIC
 from streamnb.engine.state.renames import after, former_names
@@ -52,10 +53,21 @@ class DecidingJoin(Join):
     def offer(self, label: Label, carrier: Carrier) -> None:
         with self._deciding(label.id):
             super().offer(label, carrier)
+            if self._arrived:
+                self._decide_by_earlier_labels(label.id)
 
     def revise(self, seen: Seen) -> None:
         with self._deciding(seen.id):
+            seen.decided = self._written or None
             super().revise(seen)
+
+    def _add_message(self, seen: Seen, in_topic: bool) -> None:
+        """An edit that is uncertain decides nothing, and may outlast the version that did."""
+        if self._written and any(served.uncertain for served in seen.by_output.values()):
+            seen.decided = self._written
+            if in_topic:
+                self.output.seen.append(seen.copy_with(self._written))
+        super()._add_message(seen, in_topic)
 
     @contextmanager
     def _deciding(self, id: str) -> Iterator[None]:
@@ -76,9 +88,11 @@ class DecidingJoin(Join):
             # The label came after the prediction, even if the learner has read it first.
             self._write(label.id)
         super()._teach(label, carrier, message, has_own_text=has_own_text)
-        self._arrived = None
 
     def _append(self, lesson: Lesson) -> str:
+        held = self.log.message_state(lesson.id)
+        if lesson.served and not (lesson.envelope or (held and held.envelope)):
+            lesson.envelope = Envelope()  # it was served before there was a decisions topic
         outcome, held = super()._append(lesson), self.log.message_state(lesson.id)
         if held is None or held.envelope is None:  # it is about no message that was served
             return outcome
@@ -99,17 +113,22 @@ class DecidingJoin(Join):
         for output, held in self.log.label_states(id).items():
             if held.label is None or not held.lacks_message:
                 continue
-            decided, versions = self._decided(id).get(output), self.messages.versions(id)
+            decided, versions = self._decided(id).get(output), self._versions(id)
             if versions and not (decided and decided.is_labelled):
                 lesson = standing_label(id, output, held)
                 lesson.take_content(held.content)
-                lesson.has_own_text, lesson.envelope = True, versions[-1].envelope
+                lesson.has_own_text, lesson.envelope = True, versions[-1].envelope or Envelope()
                 self._append(lesson)
 
+    def _versions(self, id: str) -> list[Seen]:
+        return self.messages.versions(id) + ([self._arrived] if self._arrived else [])
+
     def _decided(self, id: str) -> Decisions:
-        held, versions = self.log.message_state(id), self.messages.versions(id)
+        held = self.log.message_state(id)
         decided = dict(held.decided or {}) if held else {}
-        for version in [*versions, self._arrived] if self._arrived else versions:
+        for version in self._versions(id):
+            for output, carried in (version.decided or {}).items():
+                decided[output] = max(decided.get(output, carried), carried, key=_precedence)
             if not (version.envelope and version.envelope.decides):
                 continue
             for output, served in (version.revised or version.by_output).items():
@@ -119,9 +138,7 @@ class DecidingJoin(Join):
                     decided[output] = Decided(answer, "model", served.version)
         for rename in self._state.spec.renames:
             if (before := decided.get(rename.output)) and before.version < rename.version:
-                answer = after(rename, before.answer)
-                if answer is not None:
-                    decided[rename.output] = replace(before, answer=answer, version=rename.version)
+                decided[rename.output] = _renamed(before, rename)
         return decided
 
     def _write(self, id: str) -> None:
@@ -132,18 +149,19 @@ class DecidingJoin(Join):
         if not changed or leading not in decided:
             return
         cause = max(changed, key=lambda each: (each.by != "model", each is decided[leading]))
-        held, versions = self.log.message_state(id), self.messages.versions(id)
+        held, versions = self.log.message_state(id), self._versions(id)
         envelope = (versions and versions[-1].envelope) or (held and held.envelope) or Envelope()
         label = decided[FIRST].answer if leading == FIRST else None
+        replaced = before.get(FIRST) if leading == FIRST else None
         decision = Decision(
             id,
             label,
             cause.by,
             msgspec.json.decode(envelope.fields or "{}"),
             {output: each.answer for output, each in decided.items() if output} or None,
-            self._holder(id) if self._has_tenants else None,
+            self.messages.holder(id, held),
             cause.source,
-            before[FIRST].answer if leading == FIRST and FIRST in before else None,
+            (replaced.told_as or replaced.answer) if replaced else None,
         )
         value, topic = msgspec.json.encode(decision), self._settings.decisions_topic or ""
         self.output.load += len(value)
@@ -162,3 +180,14 @@ class DecidingJoin(Join):
             if today := self._answers.class_names[FIRST].class_of(name):
                 topics[today] = (settings.decisions_topic or "").replace(CLASS_IN_TOPIC, name)
         return topics
+
+
+def _renamed(decided: Decided, rename: Rename) -> Decided:
+    if (answer := after(rename, decided.answer)) in (None, decided.answer):
+        return decided
+    told = decided.told_as or decided.answer
+    return replace(decided, answer=answer, version=rename.version, told_as=told)
+
+
+def _precedence(decided: Decided) -> tuple[bool, int]:
+    return decided.is_labelled, decided.version

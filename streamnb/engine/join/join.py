@@ -61,7 +61,7 @@ class Join:
         """A message was served, with no label."""
         if self._erased and self._state.is_erased(seen.id):
             return
-        if self._has_tenants and self._holder(seen.id) not in (None, seen.tenant):
+        if self._has_tenants and self._is_intruder(seen):
             label = Label(seen.id, None, "message", seen.time, 0, 0, seen.text, tenant=seen.tenant)
             self._reject(label, carrier, "other_tenant", OTHER_TENANT)
             return
@@ -75,10 +75,10 @@ class Join:
         if self._erased and self._state.is_erased(label.id):
             self._reject(label, carrier, "erased", ERASED)
             return
-        if label.origin == "feedback" and label.source:
+        if label.source:
             label.by_teacher = label.source.startswith(TEACHER_PREFIX)
         message, states = self.messages.find(label.id, label.time), self.log.label_states(label.id)
-        if self._has_tenants and self._is_other_tenants(label):
+        if self._has_tenants and self._is_intruder(label):
             self._reject(label, carrier, "other_tenant", OTHER_TENANT)
         elif label.from_row and not self._answers.news_in(label, states):
             self.output.skipped += 1
@@ -100,11 +100,12 @@ class Join:
         # A new learner goes through the whole window, and the ledger has forgotten trimmed ids.
         if not states and message.time <= self._state.spec.trimmed_until:
             return
-        revised = self.messages.versions(message.id)[-1].revised or {}
-        for output, served in (message.by_output | revised).items():
+        # Silence may be about either answer where one was revised, so it says nothing.
+        revised = {name for x in self.messages.versions(message.id) for name in x.revised or ()}
+        for output, served in message.by_output.items():
             held = states.get(output)
             is_settled = held and (held.scored or held.by_teacher or held.rank[0] == TIERS["train"])
-            if _may_assume(served) and not is_settled:
+            if _may_assume(served) and not is_settled and output not in revised:
                 label = Label(message.id, None, "assumed", message.time, 0, 0, source="assumed")
                 label.skips_first, label.outputs = True, {output: served.answer}
                 if self._answers.are_usable(label):
@@ -129,13 +130,8 @@ class Join:
         if not in_topic:
             self.output.seen.append(seen)
 
-    def _holder(self, id: str) -> str | None:
-        return self.messages.holder(id, self.log.message_state(id))
-
-    def _is_other_tenants(self, label: Label) -> bool:
-        """Feedback need not name its message's tenant."""
-        is_named = label.tenant is not None or label.origin == "message"
-        return is_named and self._holder(label.id) not in (None, label.tenant)
+    def _is_intruder(self, entry: Seen | Label) -> bool:
+        return self.messages.is_intruder(entry, self.log.message_state(entry.id))
 
     def _brings_content(self, label: Label) -> bool:
         """Whether the labels that wait for its id may be taught with its content."""
@@ -145,6 +141,8 @@ class Join:
     def _note_labelled(self, label: Label, states: States) -> None:
         """A message that carries labels needs no place in the index, except in two cases."""
         message = as_message(label)
+        if label.others and not self._answers.are_usable(label):
+            return  # it is noted whole once its labels are refused
         if rest := unanswered_part(label):
             self._add_message(rest, in_topic=False)
         elif any(differs(message, held) for held in states.values()):

@@ -89,7 +89,10 @@ class Learner:
                 if output.is_full:
                     return taken
                 for entry in batch:
-                    if type(entry) is Seen:
+                    if type(entry) is Seen and entry.is_copy:  # from a rewrite of the log
+                        if not self.state.is_erased(entry.id):
+                            join.messages.add(entry)
+                    elif type(entry) is Seen:
                         join.note(entry, None, in_topic=True)
                     elif type(entry) is ForwardedLabel:
                         join.offer(entry.label, entry.original)

@@ -28,15 +28,21 @@ def repredict(request: Repredict, join: Join, predictor: Predictor) -> None:
             output.load += ENCODING_LOAD
         features = state.features(again.text, again.attributes, again.vector, again.tenant)
         prediction = predictor.answer(again, features, state, learner.encode)
-        before = {k: renamed_served(x, state.spec.renames, k) for k, x in last.latest.items()}
-        now = {name: served for name, served in again.by_output.items() if name in unlabelled}
+        served = {name: held.served for name, held in states.items() if held.served} | last.latest
+        before = {k: renamed_served(x, state.spec.renames, k) for k, x in served.items()}
+        now = {name: each for name, each in again.by_output.items() if name in unlabelled}
         if not (changed := [x for name, x in now.items() if _has_changed(before.get(name), x)]):
             continue
+        prediction.revised, key = True, last.envelope.key if last.envelope else None
+        if not predictor.has_room(key, value := predictor.encode(prediction), None):
+            output.warnings.append(
+                "a revised prediction is too large for its topic, and is left out"
+            )
+            continue
         counts.revised += 1
-        counts.now_certain += any(not served.uncertain for served in changed)
+        counts.now_certain += any(not each.uncertain for each in changed)
         if not request.is_dry_run:
-            prediction.revised, key = True, last.envelope.key if last.envelope else None
-            output.predictions.append((key, predictor.encode(prediction), None))
+            output.predictions.append((key, value, None))
             output.load += len(last.text)
             join.revise(_revision(last, now, bool(learner.settings.decisions_topic)))
     output.seen.append(counts)

@@ -70,6 +70,11 @@ class SeenBatch:
         known: list[LabelState | Seen] = [*labelled.outputs.values()] if labelled else []
         return next(filter(None, (each.tenant for each in known + self.versions(id))), None)
 
+    def is_intruder(self, entry: Seen | Label, labelled: MessageState | None) -> bool:
+        """Whether another tenant holds its id. Feedback need not name its message's tenant."""
+        is_named = isinstance(entry, Seen) or entry.origin == "message" or entry.tenant is not None
+        return is_named and self.holder(entry.id, labelled) not in (None, entry.tenant)
+
     def add(self, seen: Seen) -> None:
         if self._added.setdefault(seen.id, seen) is not seen:
             self._added_again.setdefault(seen.id, []).append(seen)

@@ -181,14 +181,21 @@ def _pack_lessons(lessons: list[Lesson], limit: int) -> Iterable[tuple[Lesson, b
         return _pack(lessons, limit)
     groups: list[list[Lesson]] = []
     for lesson in lessons:
-        group = groups[-1] if groups else []
-        is_full = not 0 < len(group) < _ENTRIES_A_CALL
-        if is_full or not lesson.text or lesson.content != group[0].content:
-            groups.append([lesson])
+        if groups and _may_follow(lesson, groups[-1]):
+            elided = replace(lesson, text=None, attributes=None, vector=None, as_before=True)
+            groups[-1].append(elided)
         else:
-            group.append(replace(lesson, text=None, attributes=None, vector=None, as_before=True))
+            groups.append([lesson])
     packed = _pack(groups, limit, lambda some: _encode(list(chain.from_iterable(some))))
     return ((group[-1], value) for group, value in packed)
+
+
+def _may_follow(lesson: Lesson, group: list[Lesson]) -> bool:
+    """A group cannot be split, so it holds no more text than its first lesson does."""
+    undone, first = lesson.effect and lesson.effect.undone, group[0]
+    if not lesson.text or (undone and undone.content) or len(group) >= _ENTRIES_A_CALL:
+        return False
+    return lesson.id == first.id and lesson.content == first.content
 
 
 def _pack(entries: Sequence[T], limit: int, encode: _Encode = _encode) -> Iterator[tuple[T, bytes]]:

@@ -104,6 +104,7 @@ class Decided(Stored):
     version: int  # the model's, which says what renames the answer has followed
     source: str | None = None
     is_labelled: bool = False  # a label gave or confirmed it, so no prediction may replace it
+    told_as: Answer | None = None  # the answer as it was written, if it has been renamed since
 
 
 class _LabelFields(Stored):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.log.lessons import FIRST, Attributes, Envelope, Label, Served, Stored
+from streamnb.engine.log.lessons import FIRST, Attributes, Decided, Envelope, Label, Served, Stored
 from streamnb.engine.log.spec import EncoderSpec, ModelSpec, Rename, Retraction, Thresholds
 from streamnb.engine.records.dead_letters import Original
 
@@ -23,8 +23,17 @@ class Seen(Stored, tag="seen"):
     tenant: str | None = None
     envelope: Envelope | None = None
     others: dict[str, Served] | None = None  # `served` is the first output's, and these the rest
-    # This is a copy of an earlier entry, with what `repredict` has since answered, by output.
+    # What `repredict` has since answered, by output. It is set, if only to nothing, in every copy.
     revised: dict[str, Served] | None = None
+    decided: dict[str, Decided] | None = None  # earlier decisions, whose own entries may go first
+
+    @property
+    def is_copy(self) -> bool:
+        """It adds to an earlier entry, and is no new message."""
+        return self.revised is not None
+
+    def copy_with(self, decided: dict[str, Decided]) -> "Seen":
+        return msgspec.structs.replace(self, revised=self.revised or {}, decided=decided)
 
     @property
     def by_output(self) -> dict[str, Served]:

@@ -15,9 +15,10 @@ from streamnb.engine.records.decoding import Message
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
 from streamnb.model.features import Features, extract
+from streamnb.wire import Headers
 
-# Under this size, a key and headers are not what makes a prediction too large for its topic.
-_ORDINARY_ENVELOPE = 2_048
+# Under this size, a key is not what makes a prediction too large for its topic.
+_ORDINARY_KEY = 2_048
 
 EncodePrediction = Callable[[Prediction], bytes]
 
@@ -51,8 +52,10 @@ class Predictor:
         features = read(message.text, message.attributes, message.vector, message.tenant)
         prediction = self.answer(seen, features, state, encode)
         key, value, headers = message.record.key, self.encode(prediction), message.headers
-        if headers or seen.others or (key and len(key) > _ORDINARY_ENVELOPE):
-            self._check_room(message, value)
+        may_be_large = headers or seen.others or (key and len(key) > _ORDINARY_KEY)
+        if may_be_large and not self.has_room(key, value, headers):
+            detail = "its prediction, key and headers do not fit in the predictions topic"
+            raise UnusableError("record_too_large", detail)
         output.predictions.append((key, value, headers))
         leading = self._leading
         output.observations.append((seen.time, leading.label, leading.confidence, leading.unseen))
@@ -99,8 +102,5 @@ class Predictor:
             prediction.audit = any(served.audit for served in others.values())
         return others
 
-    def _check_room(self, message: Message, value: bytes) -> None:
-        envelope = stored_size(message.record.key, b"", message.headers)
-        is_ours = envelope <= _ORDINARY_ENVELOPE and not self._others
-        if not is_ours and envelope + len(value) > self._size_limit:
-            raise UnusableError("record_too_large", "no room for the key and headers in output")
+    def has_room(self, key: bytes | None, value: bytes, headers: Headers | None) -> bool:
+        return stored_size(key, value, headers) <= self._size_limit

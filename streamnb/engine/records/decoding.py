@@ -220,10 +220,10 @@ class Decoder:
                 value, has_field = fields[path], True
                 if value is not UNCHANGED and (value is not None or null_counts or path == "label"):
                     given[output] = value
-        if has_field and self._watch.in_feedback:
-            self._watch.note_fields(self._watch.in_feedback, fields)
         if not is_row and (form.others or not given):
             given = self._standard_answers(fields) | given
+        if has_field and self._watch.in_feedback:
+            self._watch.note_fields(self._watch.in_feedback, given | fields)
         if not given and not has_field:
             self._watch.note_fields(self._watch.in_feedback, fields)
             detail = 'no label; see --label-field, or to take one back send "label": null'

@@ -62,7 +62,12 @@ class Scoring:
             else:
                 self._score(lesson, lesson.served, truth, version)
             self._watch_for_fading(lesson, lesson.served, truth, features)
-        elif effect.outcome == "learned" and label is not None and lesson.origin == "train":
+        elif (
+            effect.outcome == "learned"
+            and label is not None
+            and lesson.origin == "train"
+            and not lesson.by_teacher
+        ):
             self._score_history(lesson, label, features, version, examples)
         elif (is_learnt or effect.outcome == "taken_back") and not lesson.by_teacher:
             self._revise_score(lesson, label, version)

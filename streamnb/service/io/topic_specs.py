@@ -47,7 +47,8 @@ def required_topics(settings: Settings) -> dict[str, TopicSpec]:
         TopicSpec(topics.feedback, settings.partitions if is_shared else 1),
         TopicSpec(topics.predictions, settings.partitions),
         TopicSpec(topics.dead_letters),
-        *(TopicSpec(name, settings.partitions) for name in settings.decision_topics),
+        # One partition, so that a message's decisions stay in order even if it has no key.
+        *map(TopicSpec, settings.decision_topics),
     ]
     return {spec.name: spec for spec in specs}
 

@@ -27,6 +27,7 @@ class IndexFiller:
     ) -> None:
         """`resume_at` is the first offset on which no learner has acted."""
         self._clock, self._seen, self._index = context.clock, seen, index
+        self._has_tenants = bool(context.settings.tenant_field)
         self._state, self._resume_at = state, resume_at
         generation = state.spec.generation
         self._requests_done_before = generation.requests_before if generation else 0
@@ -75,15 +76,14 @@ class IndexFiller:
         # A request that was carried out must not bring its phrases back to the disk.
         is_open = record.offset >= self._requests_done_before
         entries = batches.unpack_seen(record)
-        owned = [entry.id for entry in entries if type(entry) is Seen and entry.tenant]
+        owned = [entry.id for entry in entries if self._has_tenants and type(entry) is Seen]
         assert self._state.ledger is not None
         labelled = self._state.ledger.look_up(owned)
         with index.batch(owned, written) as messages:
             for entry in entries:
                 if type(entry) is Seen and not is_erased(entry.id):
                     # The learner refused a message whose id another tenant held.
-                    holder = entry.tenant and messages.holder(entry.id, labelled[entry.id])
-                    if holder in (None, entry.tenant):
+                    if not (owned and messages.is_intruder(entry, labelled[entry.id])):
                         messages.add(entry)
                 elif type(entry) is PendingLabel and not is_erased(entry.label.id):
                     index.add_pending(entry, written)

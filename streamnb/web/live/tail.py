@@ -65,7 +65,7 @@ class PageTail(Tail):
         self._note_times([each.time for each in lessons if each.origin == "message"])
 
     def _count(self, messages: list[Seen]) -> None:
-        self.traffic.extend(each.by_output for each in messages if not each.revised)
+        self.traffic.extend(each.by_output for each in messages if not each.is_copy)
         self._note_times([each.time for each in messages])
 
     def _note_times(self, times: list[int]) -> None:

@@ -61,6 +61,7 @@ class LogRewrite(Rewrite):
         gone = self._erased | self._state.erased
         for lessons in self._history():
             if trim.dropped or trim.shortened:
+                self._keep_decisions([x for x in lessons if id_hash(x.id) in trim.dropped], gone)
                 lessons = trim.apply(lessons, self._states(lessons if trim.shortened else []))
             kept = [each for each in lessons if id_hash(each.id) not in gone] if gone else lessons
             yield from self._copy(kept, self._context.encoders.encode(encoder))
@@ -113,11 +114,18 @@ class LogRewrite(Rewrite):
 
     def _own_ids(self, entries: list[Label | Seen]) -> list[str]:
         """One that was refused for using another tenant's id must not take that message with it."""
-        ids = [each.id for each in entries if each.tenant]
         labelled = self._states(entries)
+        with self._learner.index.batch([each.id for each in entries], self._now) as messages:
+            return [x.id for x in entries if not messages.is_intruder(x, labelled[x.id])]
+
+    def _keep_decisions(self, lessons: list[Lesson], erased: set[int]) -> None:
+        """These lessons go. If their message still waits, it must know what consumers were told."""
+        ids = {x.id for x in lessons if x.decided and id_hash(x.id) not in erased}
+        labelled = self._states([each for each in lessons if each.id in ids])
         with self._learner.index.batch(ids, self._now) as messages:
-            holders = {id: messages.holder(id, labelled[id]) for id in ids}
-        return [x.id for x in entries if not x.tenant or holders[x.id] in (None, x.tenant)]
+            for id in sorted(ids):
+                if (versions := messages.versions(id)) and (held := labelled[id]) and held.decided:
+                    self._output.seen.append(versions[-1].copy_with(held.decided))
 
     def _history(self) -> Iterator[list[Lesson]]:
         """The lessons that the new generation is made from."""
@@ -164,6 +172,7 @@ class LogRewrite(Rewrite):
             restored.update(each.id for each in lessons if each.time >= since)
             yield
         for lessons in self._read(self._topics.lessons, self._spec.first_offset, self._end, recent):
+            self._keep_decisions(lessons, erased)
             self._output.seen += [
                 as_message(each)
                 for each in lessons
