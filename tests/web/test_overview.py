@@ -34,7 +34,7 @@ def test_it_says_whether_the_service_works_and_what_happened(
         page.get_by_role("link", name="Overview").click()
         work(range(20), labelled=False)
         automated, health = page.locator("#figures .card").nth(1), page.locator("#health")
-        expect(automated).to_contain_text(re.compile("0.0%.*before the model had two classes"))
+        expect(automated).to_contain_text(re.compile("0.0%.*before the model had 100 labels"))
         expect(health).to_contain_text(re.compile("1 worker is running.*No drift was found"))
         expect(page.locator("#targets tr", has_text=CLASSES[0])).to_contain_text("97.0%")
 

@@ -122,7 +122,7 @@ def test_an_audit_of_150_classes_on_a_phone(bootstrap_servers, name, tmp_path, v
         expect(page.get_by_role("option")).to_have_text(classes)
         assert page.locator("#review mark, #review .bar").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        page.get_by_role("combobox", name="Find a class").fill("149")
+        page.keyboard.type("ss 149")  # the search is the only way to answer, so it has the focus
         page.get_by_role("option", name="class 149", exact=True).tap()
         until(lambda: site.examples()["class 149"] == 2, "the label")
 

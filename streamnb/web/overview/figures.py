@@ -58,7 +58,7 @@ def _why_uncertain(report: Report, settings: EngineSettings) -> str | None:
 
     def cause(served: Served) -> str:
         if served.guess and not served.unfamiliar:
-            return f"came before the model had two classes and {settings.warm_up:,} labels"
+            return f"came before the model had {settings.warm_up:,} labels and a choice to make"
         if math.isinf(least.get(served.label or "", least[OTHER_CLASSES])):
             return (
                 "had no threshold that meets the target, for which Review must give at least"

@@ -83,7 +83,7 @@ class Timeline(Diagnoser):
         super().add_label(lesson)
         truth = lesson.effect.truth if lesson.effect else lesson.label
         is_scored = lesson.time >= self.start and not lesson.by_teacher
-        if is_scored and lesson.served and isinstance(truth, str):
+        if is_scored and lesson.served and truth is not None:
             score = Score.of(lesson, lesson.served, truth)
             # Here the messages that carried their labels are among the served ones already.
             self._scores.offer(lesson.time, replace(score, in_message=False))
