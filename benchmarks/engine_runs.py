@@ -22,7 +22,7 @@ REPORTED_SHARE = 0.8
 def with_every_label(rows: Rows, delay: int = 0, model: str = "adaptive") -> list[Answer]:
     examples = (Example(str(i), text, label=label) for i, (text, label) in enumerate(rows))
     trials = try_then_learn(examples, EngineSettings(), ModelSettings(model=model), delay)
-    return [Answer(trial.predicted, trial.confidence, trial.drift) for trial in trials]
+    return [Answer(*trial.leading[:2], bool(trial.drifted)) for trial in trials]
 
 
 def labels_then_none(labelled: Rows, rest: Rows) -> list[Answer]:

@@ -139,7 +139,7 @@ class Pipeline:
             message.vector = encode(message.text)
             output.load += ENCODING_LOAD
         try:
-            return self._predictor.serve(message, state, output)
+            return self._predictor.serve(message, state, output, encode)
         except UnusableError as error:
             self._pass_over(message.record, error, output)
             return None

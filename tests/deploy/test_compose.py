@@ -69,7 +69,9 @@ def test_containers_address_each_other_by_service_name(services):
 
     [job] = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
     [lookup] = job["dns_sd_configs"]
-    assert lookup["names"] == ["streamnb"]
+    assert lookup["names"] == ["streamnb", "streamnb-teach"] and set(lookup["names"]) <= set(
+        services
+    )
     assert f"STREAMNB_METRICS_PORT={lookup['port']}" in DOCKERFILE
 
     [source] = yaml.safe_load((DEPLOY / "grafana/datasources.yml").read_text())["datasources"]
@@ -127,7 +129,9 @@ def test_every_file_stage_and_setting_that_is_named_exists(services):
             assert f" AS {service['build']['target']}\n" in DOCKERFILE
     for sources in re.findall(r"^COPY (?:--\S+ )?(.+) \S+$", DOCKERFILE, re.M):
         assert all((ROOT / source).exists() for source in sources.split())
-    text = DOCKERFILE + " ".join(services["serve"]["environment"])
+    text = DOCKERFILE + " ".join(
+        services["serve"]["environment"] | services["streamnb-teach"]["environment"]
+    )
     assert {name.lower() for name in re.findall(r"STREAMNB_(\w+)", text)} <= set(SETTINGS)
 
 

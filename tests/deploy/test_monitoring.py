@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from streamnb.service.observe.metrics import METRICS, Metrics
+from streamnb.teacher.metrics import METRICS as TEACHER_METRICS
 from tests.deploy.programs import DEPLOY, ROOT, run
 from tests.deploy.queries import ALERTS, DASHBOARD, PANELS
 
@@ -63,7 +64,7 @@ def test_the_metrics_page_lists_every_metric_with_its_type_and_label():
     rows = re.findall(r"^\| `streamnb_(\w+)(?:\{([\w,]+)\})?` \| (\w+) \|", METRICS_PAGE, re.M)
     assert sorted(rows) == sorted(
         (key + "_total" * (kind == "counter"), label or "", kind)
-        for key, (kind, label, _) in METRICS.items()
+        for key, (kind, label, _) in (METRICS | TEACHER_METRICS).items()
     )
 
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import msgspec
-
 from streamnb.cli.report.new_texts import NewTexts
 from streamnb.cli.terminal import say, say_table
 from streamnb.engine.quality.scorecard import Scorecard
@@ -18,38 +16,37 @@ class _Cutoff(NamedTuple):
     precision: float
 
 
-def as_json(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0) -> bytes:
-    return msgspec.json.encode(
-        {
-            "rows": card.rows,
-            "scored": card.scored,
-            "accuracy": card.accuracy,
-            "new_texts": new_texts.scored,
-            "new_text_accuracy": new_texts.accuracy,
-            "majority_baseline": card.majority_baseline,
-            "macro_f1": card.macro_f1,
-            "log_loss": card.log_loss,
-            "ece": card.ece,
-            "coverage": card.coverage,
-            "certain_accuracy": card.certain_accuracy,
-            "cutoffs": [each._asdict() for each in _cutoffs(card, min_confidence)],
-            "drift_events": card.drift_events,
-            "classes": [each._asdict() for each in card.classes()],
-            "confusions": [each._asdict() for each in card.confusions()[:_MAIN_CONFUSIONS]],
-        }
-    )
+def figures(card: Scorecard, min_confidence: float, *, are_tags: bool) -> dict[str, object]:
+    return {
+        "rows": card.rows,
+        "scored": card.scored,
+        "accuracy": card.accuracy,
+        "majority_baseline": card.majority_baseline,
+        **({"micro_f1": card.micro_f1} if are_tags else {}),
+        "macro_f1": card.macro_f1,
+        "log_loss": card.log_loss,
+        "ece": card.ece,
+        "coverage": card.coverage,
+        "certain_accuracy": card.certain_accuracy,
+        "cutoffs": [each._asdict() for each in _cutoffs(card, min_confidence)],
+        "drift_events": card.drift_events,
+        "classes": [each._asdict() for each in card.classes()],
+        "confusions": [each._asdict() for each in card.confusions()[:_MAIN_CONFUSIONS]],
+    }
 
 
-def print_report(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0.0) -> None:
+def print_report(
+    card: Scorecard, new_texts: NewTexts | None, min_confidence: float, *, are_tags: bool
+) -> None:
     classes = card.classes()
     say_table(
-        (">#", "class", ">rows", ">precision", ">recall", ">F1"),
+        (">#", "tag" if are_tags else "class", ">rows", ">precision", ">recall", ">F1"),
         (
             (str(rank), label, f"{support:,}", *(f"{ratio:.3f}" for ratio in ratios))
             for rank, (label, support, *ratios) in enumerate(classes, 1)
         ),
     )
-    if confusions := card.confusions()[:_MAIN_CONFUSIONS]:
+    if not are_tags and (confusions := card.confusions()[:_MAIN_CONFUSIONS]):
         say()
         say_table(
             ("true class", "mistaken for", ">times"),
@@ -65,11 +62,13 @@ def print_report(card: Scorecard, new_texts: NewTexts, min_confidence: float = 0
     drift = ", ".join(f"at row {row}" for row in card.drift_events)
     say()
     say(f"rows       {card.rows:,} ({card.scored:,} scored)")
-    say(
-        f"accuracy   {card.accuracy:.2%} (always answering {classes[0].label}:"
-        f" {card.majority_baseline:.2%})"
-    )
-    if repeats := card.scored - new_texts.scored:
+    if are_tags:
+        say(f"accuracy   {card.accuracy:.2%} have just the right tags")
+        say(f"micro-F1   {card.micro_f1:.4f}")
+    else:
+        baseline = f"always answering {classes[0].label}: {card.majority_baseline:.2%}"
+        say(f"accuracy   {card.accuracy:.2%} ({baseline})")
+    if new_texts and (repeats := card.scored - new_texts.scored):
         say(f"new texts  {new_texts.accuracy:.2%} are right ({repeats:,} repeats left out)")
     precision = card.certain_accuracy
     right = "" if precision is None else f", and {precision:.2%} of those are right"

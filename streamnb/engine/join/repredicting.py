@@ -27,7 +27,7 @@ def repredict(request: Repredict, join: Join, predictor: Predictor) -> None:
             again.vector = learner.encode(again.text)
             output.load += ENCODING_LOAD
         features = state.features(again.text, again.attributes, again.vector, again.tenant)
-        prediction = predictor.answer(again, features, state)
+        prediction = predictor.answer(again, features, state, learner.encode)
         before = {k: renamed_served(x, state.spec.renames, k) for k, x in last.latest.items()}
         now = {name: served for name, served in again.by_output.items() if name in unlabelled}
         if not (changed := [x for name, x in now.items() if _has_changed(before.get(name), x)]):

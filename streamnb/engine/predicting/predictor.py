@@ -7,6 +7,7 @@ import msgspec
 from streamnb.engine.log.lessons import FIRST, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import Output
+from streamnb.engine.predicting.descriptions import Encode
 from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.predicting.question import Question
 from streamnb.engine.records.dead_letters import UnusableError, stored_size
@@ -30,7 +31,9 @@ class Predictor:
         self._first = questions.pop(FIRST, None)
         self._others = list(questions.values())
 
-    def serve(self, message: Message, state: ModelState, output: Output) -> Seen:
+    def serve(
+        self, message: Message, state: ModelState, output: Output, encode: Encode | None = None
+    ) -> Seen:
         """Raises `UnusableError` if the prediction would not fit in its topic."""
         seen = Seen(
             message.id,
@@ -46,7 +49,7 @@ class Predictor:
         # A message that carries its label is learnt next, so the state keeps its features.
         read = extract if message.label is None else state.features
         features = read(message.text, message.attributes, message.vector, message.tenant)
-        prediction = self.answer(seen, features, state)
+        prediction = self.answer(seen, features, state, encode)
         key, value, headers = message.record.key, self.encode(prediction), message.headers
         if headers or seen.others or (key and len(key) > _ORDINARY_ENVELOPE):
             self._check_room(message, value)
@@ -56,10 +59,12 @@ class Predictor:
         output.uncertain += prediction.uncertain
         return seen
 
-    def answer(self, seen: Seen, features: Features, state: ModelState) -> Prediction:
-        """Also notes in `seen` what is served."""
+    def answer(
+        self, seen: Seen, features: Features, state: ModelState, encode: Encode | None
+    ) -> Prediction:
+        """Also notes in `seen` what is served. `encode` is for the descriptions."""
         if first := self._first:
-            served = seen.served = first.ask(state, features, seen.id)
+            served = seen.served = first.ask(state, features, seen.id, encode)
             prediction = Prediction(
                 seen.id,
                 next(iter(served.probabilities), None),
@@ -77,17 +82,17 @@ class Predictor:
             prediction = Prediction(seen.id, None, 0.0, {}, state.version, False, self._name)
             prediction.tenant = seen.tenant
         if self._others:
-            seen.others = self._ask_others(prediction, features, state)
+            seen.others = self._ask_others(prediction, features, state, encode)
         if seen.envelope and seen.envelope.fields:
             prediction.fields = msgspec.json.decode(seen.envelope.fields)
         return prediction
 
     def _ask_others(
-        self, prediction: Prediction, features: Features, state: ModelState
+        self, prediction: Prediction, features: Features, state: ModelState, encode: Encode | None
     ) -> dict[str, Served]:
         others, prediction.outputs = {}, {}
         for question in self._others:
-            served = others[question.output] = question.ask(state, features, prediction.id)
+            served = others[question.output] = question.ask(state, features, prediction.id, encode)
             prediction.outputs[question.output] = question.shown(served, state, features)
         if not self._first:  # with tags alone, the top of the prediction speaks for them
             prediction.uncertain = any(served.uncertain for served in others.values())

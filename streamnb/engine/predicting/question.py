@@ -4,11 +4,16 @@ from typing import Any, cast
 
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
+from streamnb.engine.predicting.descriptions import Descriptions, Encode
 from streamnb.engine.predicting.prediction import Evidence, OutputPrediction
 from streamnb.engine.quality.certainty import OTHER_CLASSES, is_audited, least_confidences
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
 from streamnb.model.features import Features
+
+# Once a teacher has answered, a class needs this many labels to be certain. A teacher sees only
+# uncertain messages, so a class that looked sure after one or two labels might never get more.
+_WARM_UP_OF_A_CLASS = 5
 
 
 class Question:
@@ -21,8 +26,10 @@ class Question:
         self.output, self.is_tags = output, settings.records.outputs[output]
         self._settings = settings.of(output)
         self._follow(self._settings.wanted)
+        is_described = settings.descriptions and not self.is_tags
+        self._descriptions = Descriptions(output, settings) if is_described else None
 
-    def ask(self, state: ModelState, features: Features, id: str) -> Served:
+    def ask(self, state: ModelState, features: Features, id: str, encode: Encode | None) -> Served:
         settings = self._settings
         own = state.output(self.output, self.is_tags) if self.output else state.first
         answer: Any = own.model.predict(features, settings.top_classes)
@@ -38,10 +45,21 @@ class Question:
         guess = not (warm and answer.recognised)
         # Until the model is warm, everything is new to it.
         unfamiliar = warm and (answer.unfamiliar or guess)
+        if label and own.scoreboard.agreement:
+            guess |= own.model.examples[label] < min(_WARM_UP_OF_A_CLASS, settings.warm_up)
         least = self._least.get(label, self._least_of_others)
         if tags and self._least:
             least = max((self._least[tag] for tag in tags if tag in self._least), default=least)
         uncertain = guess or unfamiliar or answer.confidence < least
+        # Descriptions only help a model that is at a loss, and never make an answer certain.
+        if (
+            self._descriptions
+            and encode
+            and uncertain
+            and (guess or unfamiliar or answer.confidence < 0.5)
+        ):
+            guess |= self._descriptions.improve(answer, state, features, encode)
+            self.confidence = answer.confidence
         share = thresholds.audit_share
         audit = share > 0 and not uncertain and is_audited(id, share)
         return Served(

@@ -6,11 +6,14 @@ from zlib import crc32
 import numpy as np
 
 from streamnb.engine.log.lessons import names_in
+from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality.scores import Mask, Predictions
 
 # Where targets are listed by class, this stands for all the classes that have none of their own.
 OTHER_CLASSES = ""
+# What a teacher answers when no class fits.
+NONE_OF_THESE = "none of these"
 
 USUAL_MIN_CONFIDENCE, MIN_CONFIDENCE_UNDER_A_TARGET = 0.8, 0.5
 
@@ -48,3 +51,8 @@ def least_confidences(given: float | None, thresholds: Thresholds) -> dict[str, 
 
 def is_audited(id: str, share: float) -> bool:
     return crc32(id.encode()) < share * 2**32
+
+
+def for_the_teacher(message: Seen) -> list[str]:
+    """The outputs that an LLM is asked about. An audit needs a person, so it is not one."""
+    return [output for output, served in message.latest.items() if served.uncertain]

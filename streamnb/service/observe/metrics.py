@@ -66,6 +66,7 @@ BY_OUTPUT: Table = {
     "accuracy_margin_ratio": ("gauge", None, "Half the width of the accuracy's 95% interval."),
     "corrected_ratio": ("gauge", None, "Share of recent predictions that a label contradicted."),
     "unfamiliar_ratio": ("gauge", None, "Share of recent predictions that were unfamiliar."),
+    "teacher_agreement_ratio": ("gauge", None, "Share of a teacher's answers that were predicted."),
     "baseline_accuracy_ratio": ("gauge", None, "Accuracy of always giving the commonest label."),
     "macro_f1_ratio": ("gauge", None, "Mean F1 of the classes."),
     "micro_f1_ratio": ("gauge", None, "F1 of all the tags together."),
@@ -135,6 +136,10 @@ class Metrics(Collector):
         self.label_delay = Histogram(0.1, 1, 5, 15, 60, 300, 1800, 7200, 28800, 86400, 604800)
         self._name = name
         self._release = version("streamnb")
+
+    @property
+    def last_turn(self) -> float | None:
+        return self.status.time
 
     def is_ready(self, now: float) -> bool:
         # A loop that is stuck on a call to the broker cannot say so itself.

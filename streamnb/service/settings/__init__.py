@@ -4,10 +4,12 @@ import re
 import zlib
 from dataclasses import dataclass, fields
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.durations import milliseconds
+from streamnb.engine.records.labels import class_key
 from streamnb.engine.settings import CLASS_IN_TOPIC, EngineSettings
 from streamnb.errors import StreamnbError
 from streamnb.service.settings.base import setting
@@ -16,6 +18,7 @@ from streamnb.service.settings.kafka import KafkaSettings
 from streamnb.service.settings.labels import LabelSettings
 from streamnb.service.settings.model import ModelChoices
 from streamnb.service.settings.predictions import PredictionSettings
+from streamnb.service.settings.teacher import TeacherSettings
 
 _ENGINE = EngineSettings()
 _SHARED_GROUPS = ("fields", "wire", "predictions", "labels")
@@ -34,7 +37,9 @@ class Topics(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings):
+class Settings(
+    TeacherSettings, HttpSettings, LabelSettings, ModelChoices, PredictionSettings, KafkaSettings
+):
     name: str = setting(
         "name", "streamnb", "The model's name: its consumer group and the prefix of its topics."
     )
@@ -80,7 +85,12 @@ class Settings(HttpSettings, LabelSettings, ModelChoices, PredictionSettings, Ka
     )
     metrics_host: str = setting("service", "127.0.0.1", "The address of metrics and health.")
     metrics_port: int = setting(
-        "service", 9464, "The port of metrics and health; 0 takes a free one.", min=0, max=65_535
+        "service",
+        9464,
+        "The port of metrics and health; 0 takes a free one. The teacher takes the next, unless"
+        " it is given a flag or a variable.",
+        min=0,
+        max=65_535,
     )
     log_level: Literal["debug", "info", "warning", "error"] = setting(
         "service", "info", "The least severe messages logged."
@@ -88,6 +98,7 @@ class Settings(HttpSettings, LabelSettings, ModelChoices, PredictionSettings, Ka
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_descriptions()
         self._check_class_topics()
         for name in (self.name, *self.topics, *self.decision_topics):
             if not _KAFKA_NAME.fullmatch(name):
@@ -106,6 +117,20 @@ class Settings(HttpSettings, LabelSettings, ModelChoices, PredictionSettings, Ka
         for topic in roles:
             if roles.count(topic) > 1:
                 raise StreamnbError(f"topic {topic} is given two roles; use one topic for each")
+
+    def _check_descriptions(self) -> None:
+        form, listed = self.record_format, self.classes_by_output
+        key = partial(class_key, fold_case=form.fold_label_case)
+        for given in self.prediction_options["descriptions"]:
+            named, name = form.split_output(given)
+            outputs = form.outputs if name == given else [named]
+            if named in listed and all(
+                key(name) not in map(key, listed.get(x, ())) for x in outputs
+            ):
+                raise StreamnbError(
+                    f"--describe names {given}, which is not one of --classes; add it there, or for"
+                    " another output write OUTPUT:CLASS=TEXT"
+                )
 
     @property
     def topics(self) -> Topics:

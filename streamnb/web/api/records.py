@@ -25,7 +25,8 @@ _RECORDS_A_TURN = 16
 class RecordRoutes:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._model = backend, backend.model
-        self._intake, self._presenter = Intake(backend.settings), Presenter(backend.engine)
+        self._intake = Intake(backend.settings)
+        self._presenter = Presenter(backend.engine, backend.model.encode)
 
     async def predict(self, request: Request) -> Response:
         body = await read_body(request)

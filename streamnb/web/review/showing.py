@@ -9,6 +9,7 @@ import msgspec
 from streamnb.engine.log.lessons import FIRST, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.output import SizeLimits
+from streamnb.engine.predicting.descriptions import Encode
 from streamnb.engine.predicting.predictor import Predictor
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
@@ -24,8 +25,8 @@ _OF_AN_ANSWER = "label", "confidence", "probabilities", "uncertain", "unfamiliar
 class Presenter:
     """Call with the model's lock held."""
 
-    def __init__(self, settings: EngineSettings) -> None:
-        self._outputs = settings.records.outputs
+    def __init__(self, settings: EngineSettings, encode: Encode | None = None) -> None:
+        self._outputs, self._encode = settings.records.outputs, encode
         explaining = dataclasses.replace(settings, explain=settings.explain or _EVIDENCE)
         self._predictor = Predictor(explaining, SizeLimits().prediction, msgspec.json.encode)
 
@@ -56,8 +57,9 @@ class Presenter:
 
     def _prediction(self, seen: Seen, state: ModelState) -> dict[str, Any]:
         features = state.features(seen.text, seen.attributes, seen.vector, seen.tenant)
+        encode = self._encode if state.spec.encoder else None
         # A copy, in which the predictor notes what it answers.
-        prediction = self._predictor.answer(msgspec.structs.replace(seen), features, state)
+        prediction = self._predictor.answer(msgspec.structs.replace(seen), features, state, encode)
         shown: dict[str, Any] = msgspec.to_builtins(prediction)
         return shown
 
