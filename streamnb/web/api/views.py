@@ -82,10 +82,8 @@ class ViewRoutes:
     def _described(self, name: str, state: ModelState) -> dict[str, Any]:
         """An output, with the classes that it has learnt and those that the settings name."""
         form, allowed = self._form, self._engine.of(name).classes
-        output, names = (
-            state.output(name, form.outputs[name]),
-            ClassNames(state, self._engine, name),
-        )
+        output = state.output(name, form.outputs[name])
+        names = ClassNames(state, self._engine, name)
         described = ((*form.split_output(x), text) for x, text in self._engine.descriptions.items())
         descriptions = {names.class_of(label): text for of, label, text in described if of == name}
         labels = {*output.model.class_names, *map(names.class_of, allowed), *descriptions}
