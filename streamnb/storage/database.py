@@ -43,7 +43,7 @@ class Database:
                     f"BEGIN; CREATE TABLE notes (name TEXT PRIMARY KEY, value); {self._schema};"
                     f"PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
                 )
-        except sqlite3.Error:
+        except BaseException:
             self.close()
             raise
         if version not in (0, SCHEMA_VERSION):
