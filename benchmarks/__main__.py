@@ -23,6 +23,7 @@ MODEL = (
 SERVICE = {
     "throughput": "throughput",
     "options": "options",
+    "outputs": "outputs",
     "latency": "latency",
     "cluster": "cluster",
     "idle": "idle",

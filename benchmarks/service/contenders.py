@@ -113,9 +113,9 @@ class Service(Contender):
         self.wait_until(lambda: self._get("/readyz") is not None, "become ready")
 
     def metric(self, name: str) -> float:
-        """Summed over its labels. A scrape takes the worker's time: keep it out of timed spans."""
+        """The first output's sum. A scrape takes the worker's time: keep it out of timed spans."""
         families = text_string_to_metric_families(self._get("/metrics") or "")
-        samples = (sample for family in families for sample in family.samples)
+        samples = (x for family in families for x in family.samples if not x.labels.get("output"))
         return sum(sample.value for sample in samples if sample.name == f"streamnb_{name}")
 
     def _get(self, path: str) -> str | None:
