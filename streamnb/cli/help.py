@@ -5,6 +5,19 @@ from typing import Any
 import click
 
 COMMON = "Options"
+# The settings that a newcomer needs. They are listed first, in this order, whatever their group.
+FIRST_SETTINGS = (
+    "name",
+    "bootstrap_servers",
+    "messages_topic",
+    "feedback_topic",
+    "id_field",
+    "text_field",
+    "label_field",
+    "target_precision",
+    "state_dir",
+    "metrics_port",
+)
 # The heading of each group of settings. Those that most people need come first.
 HEADINGS = {
     "name": COMMON,

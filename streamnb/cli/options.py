@@ -18,7 +18,7 @@ import click
 import webencodings
 from click.core import ParameterSource
 
-from streamnb.cli.help import COMMON, HEADINGS, SettingOption, show_help
+from streamnb.cli.help import COMMON, FIRST_SETTINGS, HEADINGS, SettingOption, show_help
 from streamnb.durations import format_duration, parse_duration
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
@@ -81,8 +81,9 @@ def with_settings(
     used = (
         shown | (_named(hidden) - _named(without)) | (_WITH_TOPICS if "topics" in groups else set())
     )
-    accepted = [name for name in SETTINGS if name in used or name == _ALWAYS_ACCEPTED]
-    accepted.sort(key=lambda name: list(HEADINGS).index(_group(name)))
+    by_heading = sorted(SETTINGS, key=lambda name: list(HEADINGS).index(_group(name)))
+    in_order = dict.fromkeys([*FIRST_SETTINGS, *by_heading])
+    accepted = [name for name in in_order if name in used or name == _ALWAYS_ACCEPTED]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -144,7 +145,7 @@ def _option(setting: Field[Any], hidden: bool) -> Callable[[Command], Command]:
         envvar=f"STREAMNB_{setting.name.upper()}",
         hidden=hidden,
         cls=SettingOption,
-        heading=COMMON if setting.name == "bootstrap_servers" else HEADINGS[_group(setting.name)],
+        heading=COMMON if setting.name in FIRST_SETTINGS else HEADINGS[_group(setting.name)],
         help=setting.metadata["help"] + (f"  [default: {default}]" if default else ""),
     )
 

@@ -134,8 +134,11 @@ def test_help_has_the_common_flags_first_and_the_rest_by_job(streamnb):
         heading: re.findall(r"^  (?:-h, )?(--[a-z-]+)", body, re.MULTILINE)
         for heading, body in zip(sections[::2], sections[1::2], strict=True)
     }
-    common = ["--name", "--state-dir", "--bootstrap-servers", "--config", "--help"]
-    assert next(iter(flags.values())) == common
+    assert next(iter(flags.values())) == [
+        *("--name", "--bootstrap-servers", "--messages-topic", "--feedback-topic"),
+        *("--id-field", "--text-field", "--label-field", "--target-precision"),
+        *("--state-dir", "--metrics-port", "--config", "--help"),
+    ]
     assert "--sasl-password" in flags["Reaching Kafka"] and "--alpha" in flags["The model"]
 
 
