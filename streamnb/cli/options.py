@@ -81,6 +81,8 @@ def with_settings(
     used = (
         shown | (_named(hidden) - _named(without)) | (_WITH_TOPICS if "topics" in groups else set())
     )
+    if "classes" not in used:  # its name may need the classes, and only workers write to it
+        used.discard("decisions_topic")
     by_heading = sorted(SETTINGS, key=lambda name: list(HEADINGS).index(_group(name)))
     in_order = dict.fromkeys([*FIRST_SETTINGS, *by_heading])
     accepted = [name for name in in_order if name in used or name == _ALWAYS_ACCEPTED]

@@ -18,6 +18,7 @@ from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message
 from streamnb.engine.records.format import RecordFormat
+from streamnb.engine.records.paths import FieldPath
 from streamnb.engine.records.values import mend_json
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.settings import Settings
@@ -54,7 +55,7 @@ class _RefusingOutput(Output):
 class _RequestDecoder(Decoder):
     """Reads the standard fields, and their contents as the workers read theirs.
 
-    Outputs and copied fields are named by their paths, and so are also found there.
+    Outputs, copied fields and the tenant are also found under their own paths.
     """
 
     def __init__(self, given: RecordFormat) -> None:
@@ -65,7 +66,7 @@ class _RequestDecoder(Decoder):
             source_field=given.source_field and "source",
             author_field=given.author_field and "author",
             vector_field=given.vector_field and "vector",
-            tenant_field=given.tenant_field and "tenant",
+            tenant_field=given.tenant_field and _standard_or("tenant", given.tenant_field),
             others=given.others,
             has_first=given.has_first,
             copy_fields=given.copy_fields,
@@ -87,6 +88,13 @@ class _RequestDecoder(Decoder):
         """None if every label that it has is a null that means "not given"."""
         label = self._of_labels.feedback(record, record.timestamp)
         return label if isinstance(label, Label) else None
+
+
+def _standard_or(name: str, path: str) -> str:
+    """A path that finds either. A message that lost its tenant would escape `erase --tenant`."""
+    own = FieldPath(path)
+    steps = ".".join(msgspec.json.encode(step).decode() for step in own.steps)
+    return f"{name} || ({path if own.is_expression else steps})"
 
 
 class Intake:

@@ -6,8 +6,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from streamnb.cli.main import COMMANDS, cli
 from streamnb.cli.options import SETTINGS, shown_default, with_settings
 from streamnb.errors import StreamnbError
+from streamnb.service.settings import Settings
 
 GROUPS = {setting.metadata["group"] for setting in SETTINGS.values()}
 
@@ -198,3 +200,18 @@ def test_descriptions_keep_their_commas_from_each_source():
 def test_a_description_needs_a_class_and_one_text(given):
     with pytest.raises(StreamnbError, match="--describe"):
         read(*(f"--describe={each}" for each in given))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_takes_its_part_of_settings_that_depend_on_each_other(name):
+    shared = {
+        "label_field": ("team", "priority"),
+        "tags_field": ("tags",),
+        "classes": ("billing,access", "priority:low,high", "tags:fee"),
+        "decisions_topic": "desk.{label}",
+        "target_precision": ("priority:0.9", "tags:fee=0.99"),
+    }
+    taken = {each.name for each in cli.get_command(None, name).params}
+    settings = Settings(**{key: value for key, value in shared.items() if key in taken})
+    assert settings.decision_topics in ([], ["desk.billing", "desk.access"])
+    assert settings.decision_topics or name not in ("run", "check")

@@ -8,6 +8,8 @@ import pytest
 
 import streamnb as package
 from streamnb.cli.commands.model import diagnose
+from streamnb.service.settings import Settings
+from streamnb.web.intake import Intake
 from tests.support.simulation.fixtures import new_world  # noqa: F401
 
 FIELDS = {"label_field": ("team", "priority"), "tags_field": ("tags",), "tenant_field": "org"}
@@ -136,3 +138,21 @@ def test_diagnose_names_the_worst_tenant_and_keeps_outputs_apart(busy, streamnb)
     assert {each["label"] for each in tags["class_shares"]} == {"refund", "track"}
     assert "check --tenant" in streamnb("diagnose", "--tenant", "nobody").err
     assert "give one of" in streamnb("diagnose", "--output", "x").err
+
+
+def test_send_keeps_copied_columns_and_tail_shows_every_output(busy, streamnb, tmp_path):
+    (tmp_path / "new.csv").write_text("id,text,org,url\nn1,refund my invoice highly,a,/t/1\n")
+    streamnb("send", tmp_path / "new.csv", "--tenant-field=org", "--copy-field=url")
+    assert json.loads(busy.records(busy.topics.messages)[-1].value)["url"] == "/t/1"
+    busy.run()
+    last = streamnb("tail", "--no-follow").out.splitlines()[-1]
+    assert last.startswith("n1  billing") and "priority: high" in last and "tags: refund" in last
+    assert (
+        "no output is named 'prio'" in streamnb("label", "n1", "low", "--output=prio", *FLAGS).err
+    )
+
+
+def test_a_request_may_give_the_tenant_under_either_name():
+    intake = Intake(Settings(tenant_field="who.org"))
+    bodies = [b'{"text": "a", "tenant": "x"}', b'{"text": "a", "who": {"org": "x"}}']
+    assert [intake.message(each).tenant for each in intake.records(bodies)] == ["x", "x"]

@@ -144,7 +144,8 @@ def test_predictions_in_avro_are_those_in_json_and_wait_for_the_registry(new_wor
     avro.run(35)
     read = AvroDeserializer(registry.client(), conf=BY_TOPIC)
     found = [read(record.value, context(topic)) for record in avro.records(topic)]
-    assert found == [{"audit": False, "unfamiliar": False} | each for each in plain.predictions()]
+    defaults = {x["name"]: x["default"] for x in PREDICTION_SCHEMA["fields"] if "default" in x}
+    assert found == [defaults | each for each in plain.predictions()]
     assert list(registry.subjects) == [f"{topic}-value"]
 
 

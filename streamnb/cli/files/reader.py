@@ -188,6 +188,8 @@ class _Rows:
             tenant=found.tenant,
             outputs=outputs or None,
             column=None if column == DEFAULT.label_field else column,
+            copied={path: fields[path] for path in reader.form.copy_fields if path in fields}
+            or None,
         )
 
     def _teachers_answer(self, fields: Fields, line: int) -> str | None:

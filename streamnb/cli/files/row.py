@@ -1,7 +1,7 @@
 """A file's row, once it is read and checked."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamnb.engine.log.lessons import FIRST, Answer, names_in
 from streamnb.engine.records.examples import Example
@@ -23,6 +23,7 @@ class Row(NamedTuple):
     tenant: str | None = None
     outputs: dict[str, Answer | None] | None = None  # the labels for outputs but the first
     column: str | None = None  # the field that `label` came from, if the user named it
+    copied: dict[str, Any] | None = None  # the values of --copy-field, by path
 
     @property
     def answers(self) -> dict[str, Answer | None]:
@@ -40,6 +41,7 @@ class Row(NamedTuple):
         attributes = dict(self.attributes) or None
         example = Example(self.id, self.text, attributes, self.label, self.source, self.author)
         example.vector, example.tenant, example.outputs = self.vector, self.tenant, self.outputs
+        example.copied = self.copied
         return example
 
     def as_spelt(self) -> "Row":

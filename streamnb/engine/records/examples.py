@@ -22,6 +22,7 @@ class Example(msgspec.Struct, omit_defaults=True, gc=False):
     vector: bytes | None = None
     tenant: str | None = None
     outputs: dict[str, Answer | None] | None = None  # the labels for outputs but the first
+    copied: dict[str, Any] | None = None  # the values of --copy-field, by path
 
 
 def check_example(example: Example, max_text_bytes: int) -> None:
@@ -48,6 +49,8 @@ def example_fields(example: Example, form: RecordFormat) -> dict[str, Any]:
     """
     fields: dict[str, Any] = msgspec.to_builtins(example)
     fields.pop("vector", None)
+    for path, value in fields.pop("copied", {}).items():
+        put(fields, path, value)
     # Avro's writer reads a tuple as the name of a type and a value.
     others = {
         name: list(answer) if type(answer) is tuple else answer

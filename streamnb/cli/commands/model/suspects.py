@@ -6,7 +6,7 @@ import msgspec
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
-from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table
+from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table, warn
 from streamnb.engine.log.lessons import Answer
 from streamnb.engine.records.examples import Example
 from streamnb.errors import StreamnbError
@@ -45,6 +45,8 @@ def command(
     examples, model = (
         _of_file(file, settings, output_name) if file else _of_name(settings, output_name)
     )
+    if not examples:
+        warn("there is no class label to judge, and tags are not judged; see --output")
     with progress("Judging the labels") as show:
         suspects = find_suspects(examples, model, show)
     if as_json:

@@ -6,6 +6,7 @@ from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected, open_sender
 from streamnb.cli.terminal import UTF8_TEXT, say
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.decoding import unknown_output
 from streamnb.engine.records.values import as_tags
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
@@ -48,6 +49,8 @@ def command(
         raise click.UsageError("LABEL is empty; to remove a label, give --take-back.")
     form = settings.record_format
     name = next(iter(form.outputs)) if output is None else form.output_named(output)
+    if name is None and form.others:
+        raise click.UsageError(f"{unknown_output(output or '', form).detail}.")
     # The service knows its outputs, and reads a text as tags where it has to. A schema does not.
     name = output or "" if name is None else name
     try:

@@ -24,11 +24,26 @@ _RECENT_OFFSETS = 20  # of each partition; transaction markers take up to half
 _SHOWN_BYTES = 200
 
 
-class _Prediction(msgspec.Struct):
-    id: str
-    label: str | None
+class _Answer(msgspec.Struct):
+    label: str | None = None
+    labels: list[str] | None = None
     confidence: float | None = None
     uncertain: bool = False
+
+    def __str__(self) -> str:
+        doubt = "  uncertain" if self.uncertain else ""
+        if self.labels is not None:
+            return f"{', '.join(self.labels) or '(none)'}{doubt}"
+        if self.label is None:
+            return "(nothing learnt yet)"
+        return f"{self.label}  {self.confidence or 0:.1%}{doubt}"
+
+
+class _Prediction(_Answer, kw_only=True):
+    id: str
+    label: str | None
+    outputs: dict[str, _Answer] | None = None
+    revised: bool = False
 
 
 @click.command()
@@ -99,11 +114,11 @@ def _show_prediction(record: Record, unpacker: Unpacker, as_json: bool) -> None:
         return
     if as_json:
         say_json(msgspec.json.encode(fields))
-    elif prediction.label is None:
-        say(f"{prediction.id}  (nothing learnt yet)")
-    else:
-        doubt = "  uncertain" if prediction.uncertain else ""
-        say(f"{prediction.id}  {prediction.label}  {prediction.confidence or 0:.1%}{doubt}")
+        return
+    others = [f"{name}: {answer}" for name, answer in (prediction.outputs or {}).items()]
+    first = [] if others and prediction.label is None else [str(prediction)]
+    revised = "  (revised)" if prediction.revised else ""
+    say(f"{prediction.id}  {'  |  '.join(first + others)}{revised}")
 
 
 def _show_dead_letter(record: Record, unpacker: Unpacker, as_json: bool) -> None:
