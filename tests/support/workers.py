@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.waiting import PATIENCE, until
 
+_ON_ALL = ("name", "output")  # labels that are not a metric's own
 STREAMNB = (sys.executable, "-m", "streamnb")
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -95,12 +96,13 @@ class Worker:
             return None
 
     def series(self, metric):
-        """A metric's values by its own label, or under None if it has none."""
+        """The first output's values of a metric by its own label, or under None if it has none."""
         lines = re.findall(rf"^streamnb_{metric}\{{.*\n", self.get("/metrics") or "", re.MULTILINE)
         return {
-            next((text for key, text in sample.labels.items() if key != "name"), None): sample.value
+            next((x for k, x in sample.labels.items() if k not in _ON_ALL), None): sample.value
             for family in text_string_to_metric_families("".join(lines))
             for sample in family.samples
+            if not sample.labels.get("output")
         }
 
     def metric(self, metric):
