@@ -6,7 +6,7 @@ import threading
 from typing import NamedTuple
 
 from streamnb.service.timers import Every
-from streamnb.teacher.llm import Failure, Llm, Reply
+from streamnb.teacher.llm import HARMLESS, Failure, Llm, Reply
 from streamnb.teacher.metrics import TeacherMetrics
 from streamnb.teacher.prompt import Answers, ChoicesByOutput, read_answers, request_for
 from streamnb.teacher.waiting import Item, Waiting
@@ -31,7 +31,7 @@ class Calls:
         self.answered: dict[Item, Answers] = {}  # until Kafka has them
         self._llm, self._waiting, self._metrics = llm, waiting, metrics
         self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
-        self._replies = 0
+        self._replies, self._needs_check = 0, False
         self._pause = self._paused_until = 0.0
         self._unusable_warning = Every(600.0)
 
@@ -41,6 +41,8 @@ class Calls:
         return 0 if now < self._paused_until else max(0, most - len(self.in_flight))
 
     def start(self, item: Item, asked: ChoicesByOutput) -> None:
+        if self._needs_check:  # it takes this message's turn, and its answer labels nothing
+            item, self._needs_check = Item("", 0, HARMLESS, set()), False
         self.in_flight.add(item)
         # A daemon, so that a server that hangs cannot keep the process from ending.
         threading.Thread(target=self._call, args=(item, asked), daemon=True).start()
@@ -87,6 +89,7 @@ class Calls:
         self, item: Item, asked: ChoicesByOutput, failure: Failure, now: float
     ) -> None:
         self._metrics.calls[failure.reason] += 1
+        self._needs_check |= failure.needs_check
         if not self._pause:
             log.warning("a call to the LLM failed (%s); it will be tried again", failure.cause)
         self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE)

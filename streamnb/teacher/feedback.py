@@ -14,6 +14,7 @@ from streamnb.service.io.reading import read_visible
 from streamnb.service.schemas.writing import RecordWriter
 from streamnb.service.settings import Settings
 from streamnb.teacher.prompt import Answers
+from streamnb.teacher.waiting import Item
 from streamnb.transport.base import Publisher, Transport
 from streamnb.wire import Outgoing
 
@@ -37,9 +38,9 @@ class Feedback:
                 if isinstance(label, Label):
                     yield label
 
-    def send(self, by_id: Mapping[str, Answers]) -> None:
-        if by_id:
-            self.store(*(self._record(id, answers) for id, answers in by_id.items()))
+    def send(self, by_item: Mapping[Item, Answers]) -> None:
+        if by_item:
+            self.store(*(self._record(item, answers) for item, answers in by_item.items()))
 
     def store(self, *records: tuple[str, Outgoing]) -> None:
         """Each with its topic. Returns once Kafka has them."""
@@ -59,17 +60,22 @@ class Feedback:
             if self._publisher:
                 self._publisher.close()
 
-    def _record(self, id: str, answers: Answers) -> tuple[str, Outgoing]:
-        source = self._settings.teacher_source
+    def _record(self, item: Item, answers: Answers) -> tuple[str, Outgoing]:
+        """It names the tenant, so that the learner refuses it if the id is another's."""
+        id, source = item.id, self._settings.teacher_source
         try:
-            return self._topics.feedback, self._writer.answers(id, answers, source)
+            return self._topics.feedback, self._writer.answers(id, answers, source, item.tenant)
         except TransientError:
             raise
         except StreamnbError:
-            # The topic's schema has no room for a null or a source, so it goes as `serve`'s do.
+            # The topic's schema has no room for some part of it, so it goes as `serve`'s do.
             microseconds = time.time_ns() // 1000
             label = Label(id, answers.get(FIRST), "feedback", microseconds // 1000, 0, microseconds)
             label.outputs = {name: each for name, each in answers.items() if name} or None
-            label.source, label.skips_first = source, FIRST not in answers
+            label.source, label.tenant, label.skips_first = (
+                source,
+                item.tenant,
+                FIRST not in answers,
+            )
             entries, limit = [ForwardedLabel(label)], SizeLimits().internal
             return self._topics.seen, batches.pack_seen(batches.TO_LEARNER, entries, limit)[0]

@@ -1,4 +1,8 @@
-"""One call to an OpenAI-compatible server, and what each way of failing means."""
+"""One call to an OpenAI-compatible server, and what each way of failing means.
+
+A refusal may quote the message, or be caused by it. So it is never shown, and changes nothing,
+until the server has also refused a harmless text.
+"""
 
 import math
 import time
@@ -13,6 +17,7 @@ import openai
 from streamnb.errors import StreamnbError
 
 TIMEOUT_SECONDS = 120.0
+HARMLESS = '{"text":"Hello"}'
 _LONGEST_PAUSE = 86_400.0
 # The same answer each time, and a bound on its cost. Some models refuse one or the other.
 _OPTIONAL = {"temperature": 0, "max_completion_tokens": 4_000}
@@ -41,6 +46,7 @@ class Failure(NamedTuple):
     reason: Reason
     cause: str  # never the server's own words, which may quote the message
     retry_after: float = 0.0
+    needs_check: bool = False  # a setting may be the cause, so the next call should send HARMLESS
 
 
 class _Turn(msgspec.Struct):
@@ -83,7 +89,7 @@ class Llm:
 
     def ask(self, request: Mapping[str, Any]) -> Reply | Failure:
         """Raises `StreamnbError` for what only another setting can mend."""
-        optional = self._optional
+        optional, is_check = self._optional, request["messages"][-1]["content"] == HARMLESS
         try:
             response = self._client.chat.completions.with_raw_response.create(
                 model=self._model, extra_headers=self._headers, extra_body=optional, **request
@@ -94,30 +100,34 @@ class Llm:
         except openai.APIConnectionError as error:
             return Failure("unavailable", self._safe(f"no connection: {error.__cause__}"))
         except openai.APIStatusError as error:
-            return self._refused(error, optional)
+            return self._refused(error, optional, is_check)
         except (msgspec.DecodeError, ValueError):
             cause = "an answer that is not a chat completion"
-            if self.has_answered:
-                return Failure("failed", cause)
+            if self.has_answered or not is_check:
+                return Failure("failed", cause, needs_check=not self.has_answered)
             raise StreamnbError(f"{self._url} gave {cause}; check --llm-url") from None
         self.has_answered, usage = True, completion.usage or _Usage()
         content = completion.choices[0].message.content if completion.choices else None
         tokens = (max(0, count or 0) for count in (usage.prompt_tokens, usage.completion_tokens))
         return Reply(content or "", *tokens)
 
-    def _refused(self, error: openai.APIStatusError, sent: Mapping[str, int]) -> Reply | Failure:
+    def _refused(
+        self, error: openai.APIStatusError, sent: Mapping[str, int], is_check: bool
+    ) -> Reply | Failure:
         status, cause = error.status_code, f"HTTP {error.status_code}"
         codes = {str(error.code), str(error.type)}
         said = str(
             error.body.get("message", error.body) if type(error.body) is dict else error.body
         )
-        if status == 429 or status in _SERVER_IS_AWAY:
+        if status == 429 or status in _SERVER_IS_AWAY or (status == 404 and self.has_answered):
             reason: Reason = "rate_limited" if status == 429 else "unavailable"
             cause += ", out of credit" * ("insufficient_quota" in codes)
             return Failure(reason, cause, _retry_after(error.response.headers))
         if codes & _ABOUT_THE_MESSAGE:
             return Reply("")
         if status in (400, 422) and (named := [name for name in sent if name in said]):
+            if not is_check:
+                return Failure("failed", cause, needs_check=True)
             self._optional = {name: sent[name] for name in sent if name not in named}
             return Failure("unavailable", f"{cause}, so {named[0]} is left out from now on")
         if status == 404 or "model_not_found" in codes:
@@ -130,6 +140,8 @@ class Llm:
             remedy = "check --llm-model, and that the server takes a JSON schema as response_format"
         else:
             return Failure("failed", cause, _retry_after(error.response.headers))
+        if not is_check:
+            return Failure("failed", cause, needs_check=True)
         raise StreamnbError(
             f"{self._url} answered {cause} ({self._safe(said)}); {remedy}"
         ) from None

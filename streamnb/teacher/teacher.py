@@ -39,7 +39,7 @@ class Teacher:
         self, settings: Settings, transport: Transport, llm: Llm, metrics: TeacherMetrics
     ) -> None:
         self._settings, self._transport, self._clock = settings, transport, Clock()
-        self._engine, self._llm, self._metrics = settings.engine, llm, metrics
+        self._engine, self._metrics = settings.engine, metrics
         self._waiting = waiting = Waiting()
         self._calls = Calls(llm, waiting, metrics)
         self._budget = Budget(settings.llm_calls_per_hour, settings.topics.positions, transport)
@@ -78,15 +78,15 @@ class Teacher:
         try:
             calls.collect(self._clock())
         finally:  # a call that stops the process must not lose the others' answers
-            by_id = {
-                item.id: {output: answers[output] for output in sorted(open)}
+            by_item = {
+                item: {output: answers[output] for output in sorted(open)}
                 for item, answers in calls.answered.items()
                 if waiting.holds(item) and (open := item.outputs & answers.keys())
             }
-            self._feedback.send(by_id)
+            self._feedback.send(by_item)
             calls.answered.clear()
-            for id, answers in by_id.items():
-                waiting.settle(id, answers)
+            for item, answers in by_item.items():
+                waiting.settle(item.id, answers)
         return bool(calls.in_flight)
 
     def close(self) -> None:
@@ -104,7 +104,6 @@ class Teacher:
             for output in sorted(form.outputs.keys() - choices.keys()):
                 log.warning("%s is not asked, as %s", form.path_of(output), _NEEDS_CLASSES)
         self._state, self._choices, self._waiting.is_erased = state, choices, state.is_erased
-        self._llm.has_answered |= source in self._waiting.teachers
         # A label that came after the feedback window would be dead-lettered.
         now, window = self._clock(), milliseconds(self._settings.feedback_window)
         self._waiting.prune(round(now * 1000 - window + min(TIMEOUT_SECONDS * 1000, window / 10)))
@@ -129,14 +128,19 @@ class Teacher:
                     "the hour's calls are spent, so messages wait; see --llm-calls-per-hour"
                 )
             return
-        # `erase` deletes the start of the log before it returns, so this model knows of every
-        # erasure that has finished, however far behind this process is.
-        topics = self._settings.topics
-        if self._transport.offset_ranges(topics.lessons)[0].start > state.spec.first_offset:
+        if self._has_missed_an_erasure(state):
             return
+        topics = self._settings.topics
         self._feedback.store((topics.positions, self._budget.record_for(len(chosen), now)))
         self._budget.spend(len(chosen), now)
+        if self._has_missed_an_erasure(state):  # Kafka may have taken long to store that
+            return
         for item in chosen:
             calls.start(
                 item, {output: choices[output] for output in choices if output in item.outputs}
             )
+
+    def _has_missed_an_erasure(self, state: ModelState) -> bool:
+        """`erase` deletes the start of the log before it returns, which shows at any lag."""
+        held = self._transport.offset_ranges(self._settings.topics.lessons)[0]
+        return held.start > state.spec.first_offset

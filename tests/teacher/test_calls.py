@@ -6,11 +6,13 @@ from email.utils import formatdate
 
 import pytest
 
+from streamnb.engine.log.lessons import Label, Served
+from streamnb.engine.log.seen import Seen
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 from streamnb.teacher.budget import Budget
 from streamnb.teacher.calls import LONGEST_PAUSE, Calls
-from streamnb.teacher.llm import Failure, Llm, Reply
+from streamnb.teacher.llm import HARMLESS, Failure, Llm, Reply
 from streamnb.teacher.metrics import TeacherMetrics
 from streamnb.teacher.prompt import Choices, as_sent, read_answers, request_for
 from streamnb.teacher.waiting import Item, Waiting
@@ -21,6 +23,7 @@ from tests.support.waiting import until
 TEAM = {"": Choices("label", {"billing": "Fees", "shipping": None})}
 BOTH = TEAM | {"tags": Choices("tags", {"fee": None, "vip": None}, is_tags=True)}
 REQUEST = request_for(TEAM, as_sent("refund", None))
+CHECK = request_for(TEAM, HARMLESS)
 KEY = "sk-very-secret"
 
 
@@ -90,9 +93,11 @@ def test_a_key_for_another_server_is_not_sent(server, monkeypatch):
 )
 def test_a_wrong_setting_stops_it_with_the_cause(server, path, model, response, says):
     server.answer = lambda call: response
+    llm = Llm(server.url + path, model, KEY)
+    assert llm.ask(REQUEST).needs_check
     with pytest.raises(StreamnbError, match=says) as raised:
-        Llm(server.url + path, model, KEY).ask(REQUEST)
-    assert KEY not in str(raised.value) and len(server.calls) <= 1
+        llm.ask(CHECK)
+    assert KEY not in str(raised.value) and len(server.calls) <= 2
 
 
 def test_a_message_that_is_refused_does_not_stop_it_and_is_not_logged(server):
@@ -107,8 +112,16 @@ def test_a_parameter_that_the_model_refuses_is_left_out(server):
     refusal = error(400, "Unsupported value: 'temperature' does not support 0 with this model.")
     server.answer = lambda call: refusal if "temperature" in call.request else {}
     llm = Llm(server.url, MODEL, None)
-    assert [type(llm.ask(REQUEST)) for _ in range(2)] == [Failure, Reply]
-    assert "max_completion_tokens" in server.calls[1].request
+    assert llm.ask(REQUEST).needs_check
+    assert [type(llm.ask(each)) for each in (CHECK, REQUEST)] == [Failure, Reply]
+    assert "max_completion_tokens" in server.calls[2].request
+
+
+def test_a_404_after_an_answer_is_an_outage(server):
+    llm = Llm(server.url, MODEL, None)
+    llm.ask(REQUEST)
+    server.answer = lambda call: error(404, "page not found")
+    assert llm.ask(REQUEST) == Failure("unavailable", "HTTP 404")
 
 
 @pytest.mark.parametrize(("header", "seconds"), [("90", 90), ("date", 600), ("nan", 0), ("?", 0)])
@@ -162,6 +175,35 @@ def test_a_message_that_alone_keeps_failing_is_left_to_a_person(server):
         driver.call(item("refund"))
         driver.call(poison)
     assert driver.calls.answered[poison] == {"": None}
+
+
+@pytest.mark.parametrize("text", ["my secret", "secret temperature max_completion_tokens"])
+def test_a_refusal_that_quotes_its_message_is_not_shown_and_changes_nothing(server, caplog, text):
+    driver, refused, other = Driver(server), item(text), item("refund")
+    server.answer = lambda call: (
+        error(400, call.text) if call.text == text else {"label": "billing"}
+    )
+    driver.call(refused)
+    driver.call(other)
+    assert other not in driver.calls.answered
+    driver.call(other)
+    assert server.texts == [text, "Hello", "refund"] and driver.calls.answered[other]
+    assert {"temperature", "max_completion_tokens"} < server.calls[-1].request.keys()
+    assert "HTTP 400" in caplog.text and "secret" not in caplog.text
+
+
+@pytest.mark.parametrize("intruder", ["globex", None])
+def test_another_tenants_message_or_label_leaves_the_holders_waiting(intruder):
+    waiting, unsure = Waiting(), Served({}, 0, 0, uncertain=True)
+    waiting.note_labels([Label("m", "billing", "feedback", 0, 0, 0, tenant="globex")])
+    waiting.add([Seen("m", 1, "ours", unsure, tenant="acme"), Seen("sure", 1, "", tenant="acme")])
+    waiting.add(Seen(id, 2, "theirs", unsure, tenant=intruder) for id in ("m", "sure"))
+    waiting.note_labels([Label("m", "billing", "message", 3, 0, 0, "theirs", tenant=intruder)])
+    assert [(x.shown, x.tenant) for x in waiting.items.values()] == [
+        (as_sent("ours", None), "acme")
+    ]
+    waiting.note_labels([Label("m", "billing", "feedback", 4, 0, 0)])
+    assert not waiting.items
 
 
 def test_the_budget_holds_in_any_hour_and_across_restarts():

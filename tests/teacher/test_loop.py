@@ -13,6 +13,7 @@ from streamnb.errors import StreamnbError
 from streamnb.service.io.reading import read_visible
 from streamnb.service.server import serve
 from streamnb.service.settings import Settings
+from streamnb.teacher.feedback import Feedback
 from streamnb.teacher.llm import Llm
 from streamnb.teacher.metrics import TeacherMetrics
 from streamnb.teacher.teacher import Teacher
@@ -163,6 +164,32 @@ def test_an_answer_is_dropped_if_its_message_was_edited_or_labelled_meanwhile(st
     name.teach_until(lambda: name.metrics.calls["answered"] == 3)
     labels = [(each["id"], each["label"]) for each in name.read(name.topics.feedback)]
     assert labels == [("a", "shipping"), ("b", "shipping")]
+
+
+def test_a_label_names_its_tenant(start):
+    name = start(tenant_field="org")
+    name.send(name.topics.messages, {"id": "a", "text": "refund a", "org": "acme"})
+    name.start_teacher()
+    name.teach_until(name.lessons)
+    assert [each["tenant"] for each in name.read(name.topics.feedback)] == ["acme"]
+
+
+def test_nothing_is_sent_if_an_erasure_ends_while_the_budget_is_stored(start, monkeypatch):
+    def store(*_):
+        moved.append(name.topics.lessons)
+
+    def offset_ranges(topic):
+        ranges = real(topic)
+        return {0: ranges[0]._replace(start=ranges[0].end)} if topic in moved else ranges
+
+    name, moved = start(), []
+    name.predict(a="refund a")
+    name.start_teacher()
+    real = name.transport.offset_ranges
+    monkeypatch.setattr(Feedback, "store", store)
+    monkeypatch.setattr(name.transport, "offset_ranges", offset_ranges)
+    name.teach_until(lambda: moved)
+    assert not name.teacher.send_answers() and not name.llm.calls
 
 
 def test_every_uncertain_output_is_asked_in_one_call(start):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from streamnb.engine.log.lessons import Label, Served
+from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.offline import OfflineService
 from streamnb.engine.records.examples import Example
@@ -155,9 +155,33 @@ def test_under_a_teacher_people_get_the_audits_its_nulls_and_a_share_of_its_answ
 
 
 def test_a_message_whose_id_another_tenant_holds_is_not_offered(desk):
-    desk.queue.note_labels([Label("m", None, "feedback", 0, 0, 0, tenant="acme")])
+    desk.queue.note_lessons([Lesson("m", None, "feedback", 0, 0, 0, tenant="acme")])
     desk.queue.add([Seen("m", 0, "theirs", tenant="globex"), Seen("m", 0, "ours", tenant="acme")])
     assert (desk.offered(tenant="globex"), desk.offered(tenant="acme")) == ([], ["m"])
+
+
+def test_another_tenants_label_does_not_stand_whether_it_comes_before_or_after(desk):
+    for time in 0, 2:
+        desk.queue.note_labels([Label("m", "billing", "feedback", time, 0, 0, tenant="globex")])
+        desk.queue.add([Seen("m", 1, "ours", tenant="acme")])
+        assert desk.offered() == ["m"]
+
+
+def test_only_a_trusted_null_reopens_a_trusted_label(desk):
+    desk.add("m")
+    desk.queue.note_lessons(
+        [Lesson("m", "billing", "feedback", 0, 0, 0, source="boss", trusted=True)]
+    )
+    for source, offered in ("ann", []), ("boss", ["m"]):
+        desk.answer("m", None, source)
+        assert desk.offered() == offered
+
+
+def test_the_version_that_a_label_would_join_is_the_one_offered(desk):
+    first, edit = Seen("m", 1, "first", tenant="acme"), Seen("m", 3, "edit", tenant="acme")
+    late, theirs = Seen("m", 2, "late", tenant="acme"), Seen("m", 4, "theirs", tenant="globex")
+    desk.queue.add([first, edit, late, theirs, first.copy_with({})])
+    assert desk.queue.choose(desk.state, 9, selective=True) == [edit]
 
 
 def test_a_lone_comma_is_never_given_as_a_reason(desk):

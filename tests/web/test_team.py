@@ -109,6 +109,23 @@ def test_a_message_answered_elsewhere_goes_and_undo_leaves_anothers_label(site, 
     assert exported(site)[second.id] == ("weather", "Bob")
 
 
+def test_an_edit_is_shown_and_a_stale_row_spares_a_newer_label(site, visit, send):
+    page, message = visit(site, "Eve"), send()
+    expect_message(page, message.text)
+    message.text += " edited"
+    site.post("predict", {"id": message.id, "text": message.text})
+    answer(page, "1", message)
+    until(lambda: site.label_of(message.id), "the label")
+    page.get_by_role("link", name="All your labels").click()
+    expect(row := page.locator("#rows li")).to_have_count(1)
+    site.produce("feedback", {"id": message.id, "label": "weather", "source": "Bob"})
+    until(lambda: site.label_of(message.id) == ("weather", "Bob"), "Bob's label")
+    for note, label in ("Not saved. Meanwhile", "weather"), ("Taken back.", "No label"):
+        row.get_by_role("button", name="Take back").click()
+        expect(row).to_contain_text(note)
+        expect(row.locator(".given")).to_have_text(label)
+
+
 def test_an_undo_leaves_a_label_that_is_still_on_its_way(site, visit, send):
     page, message = visit(site, "Ann"), send()
     answer(page, "1", message)

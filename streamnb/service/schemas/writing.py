@@ -62,7 +62,11 @@ class RecordWriter:
         return self.answers(message_id, {FIRST: label}, source)
 
     def answers(
-        self, message_id: str, answers: Mapping[str, Answer | None], source: str | None
+        self,
+        message_id: str,
+        answers: Mapping[str, Answer | None],
+        source: str | None,
+        tenant: str | None = None,
     ) -> Outgoing:
         """Feedback with labels for these outputs."""
         label, others = answers.get(FIRST), {name: answers[name] for name in answers if name}
@@ -77,6 +81,7 @@ class RecordWriter:
         fields: dict[str, Any] = {"id": message_id} | ({"label": label} if FIRST in answers else {})
         fields |= {"outputs": others} if others else {}
         fields |= {"source": source} if source else {}
+        fields |= {"tenant": tenant} if tenant else {}
         shared_type = settings.protobuf_message if shares_topic(settings) else None
         schema = self._schema(topic, settings.protobuf_feedback_message or shared_type)
         if schema is None:
@@ -86,13 +91,14 @@ class RecordWriter:
                 f"{topic} has Debezium's registered schema, which cannot hold a label; change the"
                 " row in its table"
             )
-        for path, value in ((form.id_field, message_id), (form.source_field, source)):
+        paths = form.id_field, form.source_field, tenant and form.tenant_field
+        for path, value in zip(paths, (message_id, source, tenant), strict=True):
             if path and not path.startswith((KEY, HEADER)):
                 put(fields, path, value)
         for output, answer in answers.items():
             put(fields, form.path_of(output), list(answer) if type(answer) is tuple else answer)
         key = self._key(topic, message_id, None)
-        given = Example(message_id, source=source)
+        given = Example(message_id, source=source, tenant=tenant)
         given.label, given.outputs = cast(str | None, label), others or None
         return self._checked(topic, key, self._written(topic, schema, fields), AS_FEEDBACK, given)
 

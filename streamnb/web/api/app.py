@@ -42,6 +42,7 @@ class _Visit(msgspec.Struct):
 def build_app(backend: Backend, is_loopback: bool) -> ASGIApp:
     records, views, pages = RecordRoutes(backend), ViewRoutes(backend), OpenPages()
     review, metrics = ReviewRoutes(backend, records), _metrics(backend, pages)
+    labels = LabelRoutes(backend, records)
 
     def news(visit: _Visit) -> dict[str, Any]:
         if (serving := backend.model.serving) is None or not backend.is_ready:
@@ -80,7 +81,8 @@ def build_app(backend: Backend, is_loopback: bool) -> ASGIApp:
         Route("/v1/explain", records.explain, methods=["POST"]),
         Route("/v1/review", review.review, methods=["GET", "POST"]),
         Route("/v1/answer", review.answer, methods=["POST"]),
-        Route("/v1/labels", LabelRoutes(backend).search, methods=["POST"]),
+        Route("/v1/labels", labels.search, methods=["POST"]),
+        Route("/v1/relabel", labels.relabel, methods=["POST"]),
         Route("/v1/model", views.model),
         Route("/v1/diagnosis", views.diagnosis),
         Route("/v1/overview", views.overview),

@@ -1,17 +1,21 @@
-"""The Labels view's route: a search of the labels that stand, or of the suspects among them."""
+"""The Labels view's routes: a search of the labels that stand, or of the suspects, and a change."""
 
 import threading
 import time
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
 from streamnb.admin.suspects import find_suspects
+from streamnb.engine.log.lessons import FIRST, Label
 from streamnb.engine.log.spec import ModelSpec
-from streamnb.web.api.bodies import as_json, read_as
+from streamnb.web.api.bodies import Accepted, as_json, read_as
+from streamnb.web.api.records import RecordRoutes
+from streamnb.web.errors import ApiError
 from streamnb.web.labels import Search
 from streamnb.web.live.backend import Backend
 
@@ -25,6 +29,14 @@ class _Request(Search):
     suspects: bool = False
 
 
+class _Change(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
+    sequence: int | None  # of the row that the page shows, or None if that has no label
+    label: str | list[str] | None
+    output: str = FIRST
+    source: str | None = None
+
+
 class _Judgement(NamedTuple):
     scope: tuple[int, str, str | None]  # the spec's sequence number, the output and the tenant
     sequence: int
@@ -34,13 +46,41 @@ class _Judgement(NamedTuple):
 
 
 class LabelRoutes:
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._table = backend, backend.labels
+    def __init__(self, backend: Backend, records: RecordRoutes) -> None:
+        self._backend, self._table, self._records = backend, backend.labels, records
         self._judging = threading.Lock()
         self._judgement: _Judgement | None = None
 
     async def search(self, request: Request) -> Response:
         return as_json(await run_in_threadpool(self._search, await read_as(request, _Request)))
+
+    async def relabel(self, request: Request) -> Response:
+        """As feedback, except that it replaces only the label that the page shows."""
+        change = await read_as(request, _Change)
+        output = self._backend.output_named(change.output)
+        forwarded = await self._records.label(
+            request, output, change.label, id=change.id, source=change.source
+        )
+        if await run_in_threadpool(self._is_stale, change, forwarded.label, output):
+            raise ApiError(409, "answered_elsewhere", "meanwhile, this label has been changed")
+        await self._records.store([forwarded])
+        return as_json(Accepted(1), 202)
+
+    def _is_stale(self, change: _Change, label: Label, output: str) -> bool:
+        found = self._search(_Request(change.output, id=label.id))
+        if found["progress"] < 1:
+            raise ApiError(503, "not_ready", "the labels are being read from Kafka; try again")
+        row = found["rows"][0] if found["rows"] else {"sequence": None, "source": None, "time": 0}
+        # The queue also knows of the labels that are on their way to the learner.
+        given = self._backend.queue.labels_of(label.id).get(output)
+        if (
+            given
+            and given.settles
+            and given.rank[1] > row["time"]
+            and given.source not in (label.source, row["source"])
+        ):
+            return True
+        return bool(row["sequence"] != change.sequence)
 
     def _search(self, search: _Request) -> dict[str, Any]:
         """`next` is the `before` of the next page."""

@@ -115,7 +115,7 @@ _ROUTES = {
     "/v1/model": _Route(
         "What the model has learnt, as `streamnb inspect --json` gives it.",
         dict[str, Any],
-        query=(("words", _Count, 8),),
+        query=(("words", _Count, 8), ("output", str, None)),
     ),
     "/v1/diagnosis": _Route(
         "What changed, as `streamnb diagnose --json` gives it.",
@@ -123,6 +123,7 @@ _ROUTES = {
         query=(
             ("since", Annotated[str, Meta(examples=["10m", "7d"])], "1h"),
             ("output", str, None),
+            ("tenant", str, None),
         ),
     ),
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -41,6 +42,9 @@ class RecordRoutes:
                     lock.release()
             else:
                 predicted = await run_in_threadpool(self._predict, records, serving, labeller)
+            if predicted.entries and await self._backend.await_erasures(serving.state):
+                serving = self._model.require()
+                predicted = await run_in_threadpool(self._predict, records, serving, labeller)
         if predicted.entries:
             if ForwardedLabel in map(type, predicted.entries):
                 self._require_labeller(labeller)
@@ -65,13 +69,21 @@ class RecordRoutes:
             return as_json(await run_in_threadpool(explained))
 
     async def feedback(self, request: Request) -> Response:
-        if labels := await self.labels(request, await _items(await read_body(request))):
+        if labels := await self._labels(request, await _items(await read_body(request))):
             await self.store(labels)
         return as_json(Accepted(len(labels)), 202)
 
-    async def labels(self, request: Request, items: Items) -> list[ForwardedLabel]:
-        """Checked, and not yet stored."""
+    async def label(
+        self, request: Request, output: str, answer: object, **fields: str | None
+    ) -> ForwardedLabel:
+        """One from the page: checked, and not yet stored."""
+        record = msgspec.json.encode(fields | {"outputs": {output or "label": answer}})
+        [label] = await self._labels(request, Items([record], False))
+        return label
+
+    async def _labels(self, request: Request, items: Items) -> list[ForwardedLabel]:
         labeller = self._require_labeller(self.labeller(request))
+        await self._backend.await_erasures(self._model.require().state)
         records, state = self._intake.records(items.values), self._model.require().state
 
         def decode() -> list[ForwardedLabel]:

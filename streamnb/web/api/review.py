@@ -12,7 +12,7 @@ from starlette.responses import Response
 from streamnb.engine.log.lessons import FIRST, Label
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.state.model_state import ModelState
-from streamnb.web.api.bodies import MAX_ITEMS, Accepted, Items, as_json, read_as, whole_number
+from streamnb.web.api.bodies import MAX_ITEMS, Accepted, as_json, read_as, whole_number
 from streamnb.web.api.records import RecordRoutes
 from streamnb.web.errors import ApiError
 from streamnb.web.live.backend import Backend
@@ -71,12 +71,11 @@ class ReviewRoutes:
         return as_json(await run_in_threadpool(self._review, wanted))
 
     async def answer(self, request: Request) -> Response:
-        """As feedback, except that it never overwrites or takes back somebody else's label."""
+        """As feedback, except that it spares others' labels, and any edit that was not seen."""
         answer = await read_as(request, _Answer)
         output = self._backend.output_named(answer.output)
         fields = {"id": answer.id, "source": answer.source, "tenant": answer.tenant}
-        record = msgspec.json.encode(fields | {"outputs": {output or "label": answer.label}})
-        [forwarded] = await self._records.labels(request, Items([record], False))
+        forwarded = await self._records.label(request, output, answer.label, **fields)
         if answer.label is None:
             # The message will be shown again. And the answer may have gone through another process.
             self._holds.claim(answer.page, answer.id)
@@ -88,6 +87,8 @@ class ReviewRoutes:
             raise ApiError(409, "answered_elsewhere", f"meanwhile, {detail}")
         if answer.label is None:
             _aim_at(label, given)
+        elif await run_in_threadpool(self._queue.time_of, answer.id) > answer.time:
+            raise ApiError(409, "edited", "meanwhile, the message was edited; read it again")
         elif not labels and label.time - answer.time > self._backend.engine.feedback_window_ms:
             detail = "the message is older than --feedback-window, so no label can join it"
             raise ApiError(410, "feedback_expired", detail)
@@ -100,6 +101,7 @@ class ReviewRoutes:
             {
                 "id": id,
                 "erased": state.is_erased(id),
+                "time": self._queue.time_of(id),
                 "is_held": self._holds.has(page, id),
                 "labels": [
                     {"output": output, "label": given.label, "source": given.source}

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from streamnb.admin.diagnosis import diagnose
 from streamnb.admin.inspection import describe_model
 from streamnb.durations import milliseconds, parse_duration
-from streamnb.engine.join.class_names import ClassNames
+from streamnb.engine.predicting.descriptions import described_classes
 from streamnb.engine.state.model_state import ModelState
 from streamnb.web.api.bodies import MAX_ITEMS, as_json, whole_number
 from streamnb.web.errors import ApiError
@@ -38,8 +38,13 @@ class ViewRoutes:
         if words > MAX_ITEMS:
             raise ApiError(413, "list_too_long", f"words may be up to {MAX_ITEMS}")
         state = backend.latest_state() if backend.is_kafka_up else self._model.require().state
+        name = None  # which stands for the first output that has labels
         with self._model.lock:
-            return as_json(describe_model(self._settings.name, state, backend.clock(), words))
+            if request.query_params.get("output"):
+                output = self._output(request)
+                state.output(output, self._form.outputs[output])  # it may have no label yet
+                name = output or "label"
+            return as_json(describe_model(self._settings.name, state, backend.clock(), words, name))
 
     def overview(self, request: Request) -> Response:
         backend, tail, state = self._backend, self._backend.tail, self._model.require().state
@@ -83,19 +88,13 @@ class ViewRoutes:
         """An output, with the classes that it has learnt and those that the settings name."""
         form, allowed = self._form, self._engine.of(name).classes
         output = state.output(name, form.outputs[name])
-        names = ClassNames(state, self._engine, name)
-        described = ((*form.split_output(x), text) for x, text in self._engine.descriptions.items())
-        descriptions = {names.class_of(label): text for of, label, text in described if of == name}
-        labels = {*output.model.class_names, *map(names.class_of, allowed), *descriptions}
+        classes = described_classes(state, self._engine, name)
         return {
             "name": name,
             "title": form.path_of(name),
             "is_tags": output.is_tags,
             "examples": output.examples,
-            "classes": [
-                {"label": label, "description": descriptions.get(label)}
-                for label in sorted(filter(None, labels))
-            ],
+            "classes": [{"label": label, "description": text} for label, text in classes.items()],
             "takes_new_classes": not allowed,
         }
 
@@ -111,12 +110,13 @@ class ViewRoutes:
         except ValueError as error:
             raise ApiError(400, "invalid_query", f"since: {error}") from None
         start = whole_number(request, "from", 1) if "from" in query else None
+        tenant = query.get("tenant") or None
         with self._diagnosing:
-            key = period, start, output, self._backend.latest_state().spec.sequence
+            key = period, start, output, tenant, self._backend.latest_state().spec.sequence
             held, began = self._diagnosis, time.monotonic()
             if held is None or held[0] != key or began > held[1]:
                 now = round(self._backend.clock() * 1000)
-                timeline = Timeline(min(start or now - period, now), now, output)
+                timeline = Timeline(min(start or now - period, now), now, output, tenant)
                 diagnosis = diagnose(self._settings, self._backend.transport, timeline)
                 found = {"diagnosis": diagnosis} | timeline.lines()
                 too_long = time.monotonic() - began - _QUICK_DIAGNOSIS_SECONDS

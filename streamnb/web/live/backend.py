@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Protocol
 
+from starlette.concurrency import run_in_threadpool
+
 from streamnb.admin.live.agreement import Agreement
 from streamnb.admin.live.state import missing_service
 from streamnb.engine.log.seen import Entry
@@ -129,6 +131,17 @@ class Backend:
             time.sleep(_IDLE_SECONDS)
         detail = "the model is being learnt again after a change to its history; try again"
         raise ApiError(503, "relearning", detail)
+
+    async def await_erasures(self, state: ModelState) -> bool:
+        """True if it had to wait for a later model. This one would let an erased id be stored.
+
+        A model that follows the log hears of erased ids at once. This is for one that fell behind,
+        and goes by the last probe, as asking Kafka would slow every request.
+        """
+        is_outdated = state.spec.first_offset < self._log_start
+        if is_outdated:
+            await run_in_threadpool(self.latest_state)
+        return is_outdated
 
     async def store(self, entries: list[Entry]) -> None:
         """Returns once Kafka has the entries."""

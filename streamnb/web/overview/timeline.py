@@ -70,8 +70,8 @@ class _Point(msgspec.Struct):
 
 
 class Timeline(Diagnoser):
-    def __init__(self, since: int, until: int, output: str) -> None:
-        super().__init__(since, until, output)
+    def __init__(self, since: int, until: int, output: str, tenant: str | None = None) -> None:
+        super().__init__(since, until, output, tenant)
         self._served, self._scores = _Sample[Served](), _Sample[Score]()
 
     def add_message(self, time: int, text: str, served: Served | None) -> None:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from streamnb.admin.live.holders import may_join
 from streamnb.engine.log.lessons import (
     FIRST,
     TEACHER_PREFIX,
     TEACHER_TIER,
-    TIERS,
+    TRUSTED_TIER,
     Answer,
+    Label,
     Lesson,
     Rank,
     Served,
@@ -51,15 +53,23 @@ class KnownLabels:
         """By output."""
         return self._by_id.get(id, {})
 
+    def foreseen(self, label: Label, output: str) -> Lesson:
+        """As the learner will rank it. Only the log tells which sources the learner trusts."""
+        lesson, held = label.lesson(output, label.answers[output]), self.of(label.id).get(output)
+        lesson.by_teacher = (label.source or "").startswith(TEACHER_PREFIX)
+        if held and held.source == label.source and label.origin == "feedback":
+            lesson.trusted = held.rank[0] == TRUSTED_TIER
+        return lesson
+
+    def drop_intruders(self, message: Seen) -> None:
+        """Another tenant's labels may have come before it."""
+        if held := self.of(message.id):
+            self._by_id[message.id] = {k: v for k, v in held.items() if may_join(v.tenant, message)}
+
     def note(self, lesson: Lesson) -> bool:
         """False if a label that outranks it is known."""
-        # Trust is left out: only the learner knows of it, and a label that it outranks is stale.
-        is_teachers = lesson.origin == "feedback" and (lesson.source or "").startswith(
-            TEACHER_PREFIX
-        )
-        tier = TEACHER_TIER if is_teachers else TIERS[lesson.origin]
         given, held = (
-            Given((tier, *lesson.rank[1:]), lesson.label, lesson.source, lesson.tenant),
+            Given(lesson.rank, lesson.label, lesson.source, lesson.tenant),
             self.of(lesson.id),
         )
         if lesson.output in held and given.rank < held[lesson.output].rank:

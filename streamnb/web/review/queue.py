@@ -12,6 +12,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 
+from streamnb.admin.live.holders import Holders
+from streamnb.engine.join.content import differs
 from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.spec import ModelSpec
@@ -44,7 +46,7 @@ class ReviewQueue:
         self._pools = self._uncertain, self._audited, self._certain
         # Under heavy traffic a message leaves its pool while it is being read, so it is here too.
         self._shown, self._answered = Pool(_HELD), Pool(_UNDOABLE_ANSWERS)
-        self._recent = RecentAnswers()
+        self._recent, self._holders = RecentAnswers(), Holders()
         self._labels = KnownLabels(self._outputs)
         self._state: ModelState | None = None
         self._spec: ModelSpec | None = None
@@ -63,18 +65,29 @@ class ReviewQueue:
 
     def add(self, messages: Iterable[Seen]) -> None:
         with self._lock:
-            for message in messages:
-                # The first message with an id is the one that a label joins.
-                is_first = message.revised or not self._find(message.id)
-                # The learner refuses one whose id another tenant holds.
-                holders = {each.tenant for each in self._labels.of(message.id).values()}
-                if is_first and holders <= {None, message.tenant}:
-                    self._place(Candidate.of(message))
+            for message in filter(self._holders.admit, messages):
+                self._labels.drop_intruders(message)
+                held = self._version(message.id)
+                if held and differs(message, held):  # a label joins the latest version
+                    is_news = (
+                        message.time > held.time if message.is_copy else message.time >= held.time
+                    )
+                else:
+                    is_news = bool(message.revised) or not self._find(message.id)
+                if is_news:
+                    self._place(candidate := Candidate.of(message))
+                    if self._shown.take(message.id):
+                        self._shown.add(candidate)
+
+    def time_of(self, id: str) -> int:
+        """That of the version which a label would join, or 0 if none is held."""
+        with self._lock:
+            return held.time if (held := self._version(id)) else 0
 
     def note_answers(self, labels: Iterable[Label]) -> None:
         """Labels that this process has just stored."""
         with self._lock:
-            for label in labels:
+            for label in filter(self._holders.admit, labels):
                 candidate = self._shown.candidates.get(label.id) or self._find(label.id)
                 self._note_label(label)
                 if candidate and any(answer is not None for answer in label.answers.values()):
@@ -83,13 +96,14 @@ class ReviewQueue:
     def note_labels(self, labels: Iterable[Label]) -> None:
         """Labels on their way to the learner, from any process."""
         with self._lock:
-            for label in labels:
+            for label in filter(self._holders.admit, labels):
                 self._note_label(label)
 
     def note_lessons(self, lessons: Iterable[Lesson]) -> None:
         with self._lock:
             spec = self._spec
             for lesson in lessons:
+                self._holders.note(lesson)
                 if spec and spec.retractions and spec.retracts(lesson):
                     self._bring_back(lesson)
                 elif counts(lesson, spec.sequence if spec else 0):
@@ -198,8 +212,8 @@ class ReviewQueue:
 
     def _note_label(self, label: Label) -> None:
         spec = self._spec
-        for output, answer in label.answers.items():
-            lesson = label.lesson(output, answer)
+        for output in label.answers:
+            lesson = self._labels.foreseen(label, output)
             if not (spec and label.time <= spec.time and spec.retracts(lesson)):
                 self._note(lesson)
 
@@ -246,6 +260,12 @@ class ReviewQueue:
             if id in pool.candidates:
                 return pool.candidates[id]
         return None
+
+    def _version(self, id: str) -> Seen | None:
+        found = (
+            self._find(id) or self._answered.candidates.get(id) or self._shown.candidates.get(id)
+        )
+        return found.message if found else None
 
     def _open(self, id: str, tenant: str | None) -> Candidate | None:
         found = self._find(id) or self._shown.candidates.get(id)

@@ -45,26 +45,32 @@ export function row(held, status) {
   }
 
   async function change(label) {
-    const answer = output.name ? { outputs: { [output.name]: label } } : { label };
     note.textContent = "Saving…";
     try {
-      await call("feedback", { id: held.id, source: status().labeller, ...answer });
+      await call("relabel", { id: held.id, sequence: held.sequence, output: output.name, label, source: status().labeller });
       note.textContent = await untilItStands(label);
     } catch (error) {
       note.textContent = `Not saved. ${error.message}`;
+      if (error.status === 409) held = (await standing()) ?? held;
     }
     show();
     node.querySelector("button").focus({ preventScroll: true });
+  }
+
+  // The row as it is now, or null if the server cannot say.
+  async function standing() {
+    const found = await call("labels", { id: held.id, output: output.name }).catch(() => null);
+    if (found?.progress !== 1) return null;
+    return { ...held, ...(found.rows[0] ?? { sequence: null, label: null, source: null, time: Date.now() }) };
   }
 
   // That Kafka has a label does not mean that it stands.
   async function untilItStands(label) {
     const wanted = (answer) => JSON.stringify([answer].flat().sort());
     for (const giveUp = Date.now() + PATIENCE_MS; Date.now() < giveUp; ) {
-      const found = await call("labels", { id: held.id, output: output.name }).catch(() => null);
-      const now = found?.rows[0] ?? { label: null, source: null, time: Date.now() };
-      if (found?.progress === 1 && wanted(now.label) === wanted(label)) {
-        held = { ...held, ...now, suggested: held.suggested };
+      const now = await standing();
+      if (now && wanted(now.label) === wanted(label) && (label === null || now.sequence !== held.sequence)) {
+        held = now;
         return label === null ? "Taken back." : "Saved.";
       }
       await new Promise((resolve) => setTimeout(resolve, CHECK_EVERY_MS));

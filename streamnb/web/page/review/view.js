@@ -13,7 +13,7 @@ const LEARNER_PATIENCE_MS = 10_000;
 // A key that comes this soon after a new question was meant for the one before.
 const UNSEEN_MS = 400;
 // After these refusals, the question cannot be answered any more.
-const FINAL_REASONS = ["erased", "feedback_expired", "answered_elsewhere"];
+const FINAL_REASONS = ["erased", "feedback_expired", "answered_elsewhere", "edited"];
 
 let status;
 let current = null; // the message, whose first question is being asked
@@ -23,7 +23,7 @@ let failures = 0;
 let unlearnt = null; // the model's version and the time, at an answer that has not shown yet
 let skipped = JSON.parse(sessionStorage.getItem("skipped") ?? "[]");
 
-const asked = (message) => JSON.stringify([message?.id, message?.questions[0].output]);
+const asked = (message) => JSON.stringify([message?.id, message?.time, message?.questions[0].output]);
 
 export function update(latest) {
   const isOtherTenant = status && latest.tenant !== status.tenant;
@@ -61,10 +61,11 @@ export function watch() {
 }
 
 // The work that the news of the shown message calls for, if any.
-function recheck({ erased, is_held: isHeld, labels }) {
+function recheck({ erased, time, is_held: isHeld, labels }) {
   const given = labels.find((each) => each.output === current.questions[0].output);
   if (given && unconfirmed && given.source === status.labeller) return () => saved(given.label);
-  if (isHeld && !erased && !given) return null;
+  const isEdited = time > current.time;
+  if (isHeld && !erased && !given && !isEdited) return null;
   return async () => {
     const before = asked(current);
     wantedFirst = current.id;
@@ -73,6 +74,7 @@ function recheck({ erased, is_held: isHeld, labels }) {
     if (asked(current) === before) return;
     search.clear();
     if (erased) say("That message was erased.");
+    else if (isEdited && !given) say("That message was edited.");
     else say(given ? `${given.source ?? "Somebody else"} has answered that message.` : "That message no longer waits for you.");
   };
 }
@@ -138,6 +140,7 @@ async function save({ id, time, tenant }, output, label) {
 async function answer(label) {
   const error = await save(current, current.questions[0].output, label);
   if (!error) return saved(label);
+  if (error.reason === "edited") wantedFirst = current.id;
   if (FINAL_REASONS.includes(error.reason)) return next();
   unconfirmed = label;
 }
