@@ -231,9 +231,10 @@ def test_after_a_reload_any_label_can_be_found_changed_and_taken_back(site, visi
     page.get_by_label("Class", exact=True).select_option("")
     page.get_by_label("Text or id").fill("")
     page.get_by_label("Only suspects").check()
-    expect(rows.first).to_contain_text(f"{wrong.text}not spamLikelier: weather")
-    rows.first.get_by_role("button", name="Use the likelier").click()
-    expect(rows.first).to_contain_text("Saved.")
+    suspect = rows.filter(has_text=wrong.text)  # other tests leave wrong labels too
+    expect(suspect).to_contain_text(f"{wrong.text}not spamLikelier: weather")
+    suspect.get_by_role("button", name="Use the likelier").click()
+    expect(suspect).to_contain_text("Saved.")
     assert site.label_of(wrong.id) == ("weather", "Dee")
 
     page.get_by_label("Only suspects").uncheck()

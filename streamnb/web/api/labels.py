@@ -70,7 +70,7 @@ class LabelRoutes:
         found = self._search(_Request(change.output, id=label.id))
         if found["progress"] < 1:
             raise ApiError(503, "not_ready", "the labels are being read from Kafka; try again")
-        row = found["rows"][0] if found["rows"] else {"sequence": None, "source": None, "time": 0}
+        row = (found["rows"] or [{"sequence": None, "source": None, "time": 0}])[0]
         # The queue also knows of the labels that are on their way to the learner.
         given = self._backend.queue.labels_of(label.id).get(output)
         if (
