@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -90,12 +91,19 @@ def test_impatient_signals_still_give_a_summary_and_leave_nothing(demo, tmp_path
 @pytest.mark.slow
 def test_it_stays_while_its_page_is_open_and_a_label_there_changes_its_predictions(demo, tmp_path):
     process, children = demo("--duration", "4")
-    api = Api(process.page)
+    api, closed = Api(process.page), threading.Event()
+
+    def stay_open():
+        """As the page does, whether or not the demo prints anything."""
+        while not closed.wait(0.5):
+            api.post("status", {"page": "tab"})
+
+    page = threading.Thread(target=stay_open, daemon=True)
+    page.start()
 
     def line_with(text):
         while text not in (line := process.stdout.readline()):
             assert line
-            api.post("status", {"page": "tab"})  # as the page does while it is open
         return line
 
     line_with("Give them a new class")
@@ -106,6 +114,8 @@ def test_it_stays_while_its_page_is_open_and_a_label_there_changes_its_predictio
         )
         api.post("feedback", {"id": message["id"], "label": "sales"})
     assert "voucher" in line_with("sales (")
+    closed.set()
+    page.join()
     api.post("status", {"page": "tab", "closing": True})
     api.http.close()
     assert "4,000 messages sent" in finish(process, children, tmp_path)
