@@ -180,6 +180,10 @@ def test_the_path_for_debezium_on_real_postgresql_and_connect(tmp_path, bootstra
         ours["psql"] = str(postgres.programs / "psql")
         terminals = Terminals(tmp_path, stack, postgres.environment)
         for command in commands(section("A table behind Debezium", "the end", ours)):
+            # A reader takes a moment. A label that comes with its row may be learnt before it.
+            if "UPDATE" in command:
+                tail = "streamnb tail --no-follow"
+                eventually(lambda x=tail: "1001" in terminals.run(x), lambda: terminals.printed)
             terminals.run(command)
         long_body = "my parcel is lost " * 1_000
         postgres.execute(
