@@ -124,17 +124,11 @@ class NaiveBayes:
             self._drop_class(label)
 
     def fade(self, factor: float) -> None:
-        """After a change of concept: scale all counts by `factor`, and fit the weights afresh.
-
-        A model of over 10,000 messages fades further, or its past would still outweigh the new
-        labels: at a factor of 0.01 what remains is worth 100 messages, whatever there was.
-        """
-        if not 0 < factor <= 1:
-            raise StreamnbError(f"cannot fade by {factor}: give a factor above 0 and at most 1")
-        if factor < 1:
+        """After a change of concept: scale all counts by `factor`, and fit the weights afresh."""
+        if factor != 1:
             self._scorer.scored = None
             messages = self._counts.classes["prior"].sum() * self._counts.head[0]["scale"]
-            self._scale(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
+            self._scale(fading_scale(factor, messages))
             self._scorer.start_afresh()
 
     def explain(self, features: Features, count: int) -> Weighted:
@@ -285,6 +279,17 @@ class NaiveBayes:
         self._log_fade += math.log(factor)
         eviction.scale_down(self._counts, factor)
         self._scorer.meaning.scale(factor)
+
+
+def fading_scale(factor: float, messages: float) -> float:
+    """What to multiply the counts of so many messages by, to fade them by `factor`.
+
+    A model of over 10,000 messages fades further, or its past would still outweigh the new labels:
+    at a factor of 0.01 what remains is worth 100 messages, whatever there was.
+    """
+    if not 0 < factor <= 1:
+        raise StreamnbError(f"cannot fade by {factor}: give a factor above 0 and at most 1")
+    return float(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
 
 
 def unpickle(

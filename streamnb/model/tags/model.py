@@ -14,7 +14,7 @@ from streamnb.model.compiler import bind
 from streamnb.model.counts import columns, eviction
 from streamnb.model.counts.table import FIRST_CAPACITY, feature_count, grown, new_counts
 from streamnb.model.features import Features, extract
-from streamnb.model.naive_bayes import SNAPSHOT_FORMAT, Receipt
+from streamnb.model.naive_bayes import SNAPSHOT_FORMAT, Receipt, fading_scale
 from streamnb.model.scoring.steps import unlearn
 from streamnb.model.settings import ModelSettings
 from streamnb.model.tags import steps
@@ -130,11 +130,9 @@ class TagModel:
 
     def fade(self, factor: float) -> None:
         """After a change of concept: scale the counts as `NaiveBayes.fade` does, and fit afresh."""
-        if not 0 < factor <= 1:
-            raise StreamnbError(f"cannot fade by {factor}: give a factor above 0 and at most 1")
-        if factor < 1:
+        if factor != 1:
             messages = self._counts.classes[SHARED]["prior"] * self._counts.head[0]["scale"]
-            self._scale(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
+            self._scale(fading_scale(factor, messages))
             self._scorer.start_afresh(len(self._tags))
 
     @property
