@@ -16,7 +16,6 @@ from streamnb.errors import StreamnbError
 from streamnb.migrations.records import readable
 from streamnb.service.io.reading import HeldBackError, read_stored, read_to_end, read_visible
 from streamnb.service.settings import Settings
-from streamnb.service.state.snapshots import chunk_key
 from streamnb.transport.base import OffsetGoneError, Transport
 
 _SAMPLES = 20
@@ -119,6 +118,8 @@ def _holds_any(settings: Settings, transport: Transport, erased: set[int]) -> bo
 
 
 def _trim_older_snapshots(topic: str, transport: Transport, spec: ModelSpec) -> None:
+    from streamnb.service.state.snapshots import chunk_key
+
     if transport.describe(topic) is None:
         return
     before = transport.offset_ranges(topic)[0].start

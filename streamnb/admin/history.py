@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,9 +11,7 @@ from streamnb.engine.log import batches
 from streamnb.engine.log.lessons import FIRST, Lesson, names_in
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import ModelSpec, Rename, Retraction
-from streamnb.engine.state.ledger import LabelState
 from streamnb.engine.state.renames import renamed
-from streamnb.engine.state.replay import replayed
 from streamnb.engine.state.specs import new_spec, next_specs
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.model.settings import ModelSettings
@@ -20,6 +19,9 @@ from streamnb.service.io.reading import read_stored
 from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.wire import Record
+
+if TYPE_CHECKING:
+    from streamnb.engine.state.ledger import LabelState
 
 _FEW_FEATURES = 200_000
 
@@ -73,8 +75,11 @@ class History:
 
     def standing_labels(
         self, after: Request | None = None
-    ) -> Iterator[tuple[str, dict[str, LabelState]]]:
+    ) -> Iterator[tuple[str, dict[str, "LabelState"]]]:
         """Each id that has labels, now or after a request, in the order in which they got them."""
+        # It loads numba, which `--help` and the commands that only read the log do without.
+        from streamnb.engine.state.replay import replayed
+
         [spec] = next_specs(self.spec, self.sequence, 0, [after], 0) if after else [self.spec]
         # Features decide no label, and a model too large for this machine must be exported too.
         spec = replace(spec, settings=replace(spec.settings, max_features=_FEW_FEATURES))

@@ -1,18 +1,15 @@
 """What a dry run prints: the accuracy with a change, beside today's."""
 
-from __future__ import annotations
+from collections.abc import Callable
 
-from typing import TYPE_CHECKING
-
+from streamnb.admin.history import History
 from streamnb.cli.terminal import count, progress, say
-
-if TYPE_CHECKING:
-    from streamnb.admin.challenger import Encode
-    from streamnb.admin.history import History
-    from streamnb.engine.log.seen import Request
+from streamnb.engine.log.seen import Request
 
 
-def print_challenge(history: History, request: Request, encode: Encode | None = None) -> None:
+def print_challenge(
+    history: History, request: Request, encode: Callable[[str], bytes | None] | None = None
+) -> None:
     from streamnb.admin.challenger import challenge
 
     with progress("Replaying with and without the change") as show:

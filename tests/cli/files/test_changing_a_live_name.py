@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 from streamnb.admin import erasing, requests
-from streamnb.admin.backups import replacing, saving
+from streamnb.admin.backups import replacing
+from streamnb.cli.commands.history import restore
 from streamnb.engine.log.seen import Erasure
 from streamnb.engine.log.spec import Rename, Retraction
 from tests.support.simulation.inspection import places_with, saved_model
@@ -148,7 +149,7 @@ def test_a_replacement_gives_way_to_an_erasure_that_overtakes_it(live, on, monke
     live.message("theirs", "I am quixotl", "negative")
     live.run()
     on(live, "backup", "good.snb")
-    module = saving if step == "back_up" else replacing
+    module = restore if step == "back_up" else replacing
     real = getattr(module, step)
 
     def overtaken(*arguments):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from streamnb.admin.backups.saving import back_up
+from streamnb.admin.history import History
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import count, progress, say
@@ -20,9 +22,6 @@ def command(settings: Settings, file: Path) -> None:
     It reads the lessons log, so workers may be running or not. FILE holds users' texts, and only
     its owner can read it. `restore`, `predict --from` and `streamnb.load` read it.
     """
-    from streamnb.admin.backups.saving import back_up
-    from streamnb.admin.history import History
-
     if str(file) == "-":
         raise click.UsageError("A backup is checked after it is written, so give a file's name.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed

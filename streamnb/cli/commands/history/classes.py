@@ -1,13 +1,14 @@
 """`streamnb classes`: list, rename, merge and retire a model's classes."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 import click
 import msgspec
 
+from streamnb.admin.history import History
+from streamnb.admin.requests import relearn
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table
@@ -19,11 +20,6 @@ from streamnb.engine.records.values import MAX_LABEL_CHARACTERS
 from streamnb.engine.state.renames import former_names, last_rename
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
-
-if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    from streamnb.admin.history import History
 
 Former = dict[str, str | None]
 
@@ -56,9 +52,6 @@ def command(
     Renaming to a class that exists merges the two, and later labels with the old name follow.
     Retiring forgets a class's messages, and later labels of it are dead-lettered.
     """
-    from streamnb.admin.history import History
-    from streamnb.admin.requests import relearn
-
     verb, *names = action or ("list",)
     forms = {("rename", 2), ("retire", 1)} | ({("rename", 0)} if undo else set())
     if action and (verb, len(names)) not in forms:

@@ -1,18 +1,16 @@
 """`streamnb erase`: remove someone's messages, and all that was learnt from them."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
+from streamnb.admin.erasing import Matches, erase, find_matches, require_right_to_erase
+from streamnb.admin.history import History
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_table
 from streamnb.engine.log.seen import Erasure
 from streamnb.service.settings import Settings
-
-if TYPE_CHECKING:
-    from streamnb.admin.erasing import Matches
 
 _Texts = tuple[str, ...]
 _MOST_CHARACTERS = 100_000
@@ -70,9 +68,6 @@ def command(
     A message goes if it meets any one condition. The service goes on predicting meanwhile. This
     cannot be undone, and later labels for those ids are refused.
     """
-    from streamnb.admin.erasing import erase, find_matches, require_right_to_erase
-    from streamnb.admin.history import History
-
     _check((*ids, *authors, *containing, *features, *tenants))
     if inside_words and not containing:
         raise click.UsageError("--inside-words does nothing without --containing.")
@@ -137,7 +132,7 @@ def _check(conditions: _Texts) -> None:
         )
 
 
-def _show(matches: "Matches") -> None:
+def _show(matches: Matches) -> None:
     rows = [
         (id, entry.author or "", " ".join((entry.text or "")[:70].split()))
         for id, entry in matches.samples.items()

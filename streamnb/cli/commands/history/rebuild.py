@@ -5,6 +5,8 @@ from collections.abc import Callable
 import click
 import msgspec
 
+from streamnb.admin.history import History
+from streamnb.admin.requests import relearn
 from streamnb.cli.commands.model.inspect import describe_settings
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
@@ -28,9 +30,6 @@ def command(settings: Settings, dry_run: bool) -> None:
 
     Every running worker follows. A model setting that is not given keeps its present value.
     """
-    from streamnb.admin.history import History
-    from streamnb.admin.requests import relearn
-
     request = Request(model_choices=settings.model_choices)
     with connected(settings) as transport:
         if dry_run or settings.encoder:

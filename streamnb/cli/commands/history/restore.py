@@ -2,20 +2,21 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from streamnb.admin.backups.contents import Contents, read_contents
+from streamnb.admin.backups.file import Backup, open_backup
+from streamnb.admin.backups.replacing import labels_lost, replace_history, require_replaceable
+from streamnb.admin.backups.restoring import restore
+from streamnb.admin.backups.saving import back_up
+from streamnb.admin.history import History
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import count, progress, say
 from streamnb.cli.times import format_time
 from streamnb.service.settings import Settings
 from streamnb.transport.base import Transport
-
-if TYPE_CHECKING:
-    from streamnb.admin.backups.contents import Contents
-    from streamnb.admin.backups.file import Backup
 
 
 @click.command()
@@ -33,10 +34,6 @@ def command(settings: Settings, file: Path, replace: bool, dry_run: bool) -> Non
     Without --replace, start the name's workers afterwards. With it, they go on predicting. A
     restore that is cut short changes nothing, and can be run again.
     """
-    from streamnb.admin.backups.contents import read_contents
-    from streamnb.admin.backups.file import open_backup
-    from streamnb.admin.backups.restoring import restore
-
     if dry_run and not replace:
         raise click.UsageError("--dry-run goes only with --replace.")
     with open_backup(file) as backup:
@@ -54,12 +51,8 @@ def command(settings: Settings, file: Path, replace: bool, dry_run: bool) -> Non
 
 
 def _replace(
-    settings: Settings, transport: Transport, backup: "Backup", contents: "Contents", dry_run: bool
+    settings: Settings, transport: Transport, backup: Backup, contents: Contents, dry_run: bool
 ) -> None:
-    from streamnb.admin.backups.replacing import labels_lost, replace_history, require_replaceable
-    from streamnb.admin.backups.saving import back_up
-    from streamnb.admin.history import History
-
     with progress("Reading the lessons"):
         history = History(settings, transport)
         require_replaceable(settings, history.require_spec(), backup.header.spec)
@@ -78,7 +71,7 @@ def _replace(
     say(f"Restored {what}. The model version is {spec.version}.")
 
 
-def _describe(settings: Settings, backup: "Backup", contents: "Contents") -> str:
+def _describe(settings: Settings, backup: Backup, contents: Contents) -> str:
     header = backup.header
     return (
         f"{count(contents.lessons, 'lesson')} to {settings.name}, as {header.name} held"

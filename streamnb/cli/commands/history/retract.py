@@ -2,6 +2,8 @@
 
 import click
 
+from streamnb.admin.history import History
+from streamnb.admin.requests import relearn
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.report.challenger import print_challenge
@@ -46,9 +48,6 @@ def command(
     A label must meet every condition given. Each worker relearns as if those labels had never
     come, so a label that one of them replaced stands again.
     """
-    from streamnb.admin.history import History
-    from streamnb.admin.requests import relearn
-
     retraction = Retraction(source, since, until, blocks=block, tenant=tenant)
     _check(retraction, undo)
     with connected(settings) as transport:

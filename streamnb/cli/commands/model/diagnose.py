@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from streamnb.admin.history import History
 from streamnb.cli.options import Duration, with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table, warn
@@ -42,7 +43,6 @@ def command(
     It reads Kafka, and needs no running worker.
     """
     from streamnb.admin.diagnosis import diagnose
-    from streamnb.admin.history import History
     from streamnb.engine.quality.diagnosis import Diagnoser
 
     now = round(time.time() * 1000)

@@ -15,13 +15,16 @@ from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import flag_of, with_settings
 from streamnb.cli.terminal import UTF8_TEXT, progress, say, say_json, say_table, warn
 from streamnb.engine.log.lessons import FIRST
+from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.predicting.prediction import OutputPrediction, Prediction
 from streamnb.engine.records.dead_letters import UnusableError
+from streamnb.engine.records.decoding import Message
 from streamnb.engine.records.examples import Example
 from streamnb.engine.records.fields import FieldReader
 from streamnb.engine.records.values import MAX_VALUE_BYTES, as_attributes, as_tenant
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
+from streamnb.wire import Record
 
 _USUAL_EVIDENCE = 5
 _WITHOUT = ("source_field", "author_field", "message_format", "fold_label_case")
@@ -95,7 +98,6 @@ class _SavedModel:
 
     def __init__(self, settings: Settings, path: Path | None) -> None:
         from streamnb.admin.backups.loading import encoder_of, from_checkpoint, load_state
-        from streamnb.engine.output import SizeLimits
         from streamnb.engine.predicting.predictor import Predictor
         from streamnb.service.state.checkpoint_files import latest_checkpoint
 
@@ -116,10 +118,6 @@ class _SavedModel:
         self._predictor = Predictor(engine, SizeLimits().prediction, msgspec.json.encode)
 
     def predict(self, example: Example) -> bytes:
-        from streamnb.engine.output import Output
-        from streamnb.engine.records.decoding import Message
-        from streamnb.wire import Record
-
         text, attributes = example.text or "", dict(example.attributes or {}) or None
         message = Message(Record("", 0, 0, 0, None, None), example.id, 0, text, attributes, None)
         encoder = self._encoder

@@ -3,6 +3,7 @@
 import click
 import msgspec
 
+from streamnb.admin.history import History
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
@@ -77,8 +78,6 @@ def _of_file(file: Source, settings: Settings, output_name: str | None) -> _Labe
 
 
 def _of_name(settings: Settings, output_name: str | None) -> _Labelled:
-    from streamnb.admin.history import History
-
     with connected(settings) as transport, progress("Reading the labels"):
         history = History(settings, transport)
         output, examples = history.output_named(output_name), []

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 import msgspec
 
+from streamnb.admin.history import History
 from streamnb.cli.files.layout import STANDARD_FIELDS
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
@@ -32,8 +33,6 @@ def command(settings: Settings, tenant: str | None) -> None:
 
     It reads the lessons log, so no worker need be running. `evaluate` and `train` read its output.
     """
-    from streamnb.admin.history import History
-
     form, exported = settings.record_format, False
     with connected(settings) as transport:
         history = History(settings, transport)

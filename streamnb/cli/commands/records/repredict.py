@@ -2,6 +2,7 @@
 
 import click
 
+from streamnb.admin.repredicting import repredict
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import count, progress, say
@@ -27,8 +28,6 @@ def command(settings: Settings, since: int | None, until: int | None, dry_run: b
     Where the label or `uncertain` has changed, a running worker writes a prediction marked
     `revised`, and a decision if that is certain.
     """
-    from streamnb.admin.repredicting import repredict
-
     if not (times := range(since or 0, _END_OF_TIME if until is None else until)):
         raise click.UsageError("--since must be earlier than --until.")
     with connected(settings) as transport, progress("Predicting") as show:

@@ -2,10 +2,10 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import click
 
+from streamnb.admin.training import Trained, TrainingRow, target_of, train
 from streamnb.cli.files.order import NumberedRow, Runs, in_training_order
 from streamnb.cli.files.row import Row
 from streamnb.cli.files.source import Source, with_source
@@ -17,9 +17,6 @@ from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.labels import trimmed
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
-
-if TYPE_CHECKING:
-    from streamnb.admin.training import Trained, TrainingRow
 
 _WITHOUT = ("messages_topic", "feedback_topic", "predictions_topic", "partitions", "message_format")
 # By a dead letter's reason: what happened to some rows, and the remedy.
@@ -63,8 +60,6 @@ def command(
     taken oldest first if they have times. Training twice on one file teaches once. With no worker
     running, the rows wait in Kafka, and a new name learns them before it predicts.
     """
-    from streamnb.admin.training import target_of, train
-
     if keep_order and shuffle:
         raise click.UsageError("Give --keep-order or --shuffle, not both.")
     if label is not None and not trimmed(label):
@@ -133,9 +128,7 @@ class _Reading:
 
     def sending(
         self, rows: Iterator[NumberedRow], show: Callable[[int], None]
-    ) -> Iterator["TrainingRow"]:
-        from streamnb.admin.training import TrainingRow
-
+    ) -> Iterator[TrainingRow]:
         for sent, (number, row) in enumerate(rows, 1):
             show(sent + self.unlabelled)
             self.line = max(self.line, row.line)
@@ -144,7 +137,7 @@ class _Reading:
             yield TrainingRow(number, row.as_spelt().example, row.ts, row.column)
 
 
-def _warn(reading: _Reading, trained: "Trained", keep_order: bool) -> None:
+def _warn(reading: _Reading, trained: Trained, keep_order: bool) -> None:
     if reading.unlabelled:
         warn(f"skipped {count(reading.unlabelled, 'row')} with no label")
     if erased := trained.refusals["erased"]:
@@ -156,7 +149,7 @@ def _warn(reading: _Reading, trained: "Trained", keep_order: bool) -> None:
         warn(f"the rows were learnt sorted by label, which teaches worse; next time {remedy}")
 
 
-def _tally(trained: "Trained") -> str:
+def _tally(trained: Trained) -> str:
     outcomes = trained.outcomes
     return (
         f"{outcomes['learned']:,} new, {outcomes['corrected']:,} changed,"

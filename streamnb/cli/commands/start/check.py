@@ -1,21 +1,18 @@
 """`streamnb check`: what these settings make of a cluster and its topics."""
 
 import shlex
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
+from streamnb.admin.checking import Report, check
+from streamnb.admin.checking.trial import Input
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import count, say, say_json, say_table
 from streamnb.engine.log.lessons import names_in
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
-
-if TYPE_CHECKING:
-    from streamnb.admin.checking import Report
-    from streamnb.admin.checking.trial import Input
 
 _SHOWN_CHARACTERS, _SHOWN_CLASSES = 60, 10
 
@@ -37,8 +34,6 @@ def command(settings: Settings, as_json: bool) -> None:
     settings that would work better. It takes every flag of `run`, and exits 1 if the service
     could not do its job.
     """
-    from streamnb.admin.checking import check
-
     try:
         with connected(settings) as transport:
             report = check(settings, transport)
@@ -55,7 +50,7 @@ def command(settings: Settings, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _as_json(report: "Report") -> bytes:
+def _as_json(report: Report) -> bytes:
     trial = report.trial
     return msgspec.json.encode(
         {
@@ -73,7 +68,7 @@ def _as_json(report: "Report") -> bytes:
     )
 
 
-def _show(report: "Report") -> None:
+def _show(report: Report) -> None:
     trial = report.trial
     _show_input("Messages", trial.messages)
     _show_input("Feedback", trial.feedback)
@@ -95,7 +90,7 @@ def _show(report: "Report") -> None:
         say("The service can run, but there was no message to try the field settings on.")
 
 
-def _show_input(title: str, found: "Input") -> None:
+def _show_input(title: str, found: Input) -> None:
     if not found.records:
         say(f"{title}: {found.topic} has no records to read.")
         return

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 import click
 from click.core import ParameterSource
 
+from streamnb.admin.history import History
 from streamnb.cli.demo.tally import Tally
 from streamnb.cli.demo.tickets import CHANGE
 from streamnb.cli.demo.traffic import (
@@ -135,8 +136,6 @@ def _send_only(settings: Settings, traffic: Traffic) -> None:
 
 
 def _require_nothing_else_learnt(settings: Settings, transport: Transport) -> None:
-    from streamnb.admin.history import History
-
     if transport.describe(settings.topics.lessons) is None:
         return
     if any(not each.id.startswith(_ID_PREFIX) for each in History(settings, transport).lessons()):
