@@ -12,7 +12,6 @@ from streamnb.service.settings import Settings
 from streamnb.teacher.llm import Llm
 from streamnb.teacher.metrics import TeacherMetrics
 from streamnb.teacher.teacher import Teacher
-from streamnb.transport.base import Transport
 from streamnb.transport.clients import connect
 
 _SECONDS_BETWEEN_TRIES, _SECONDS_FOR_LAST_CALLS = 1.0, 5.0
@@ -20,8 +19,8 @@ _SECONDS_BETWEEN_TRIES, _SECONDS_FOR_LAST_CALLS = 1.0, 5.0
 log = logging.getLogger(__name__)
 
 
-def teach(settings: Settings, stop: threading.Event, transport: Transport | None = None) -> None:
-    """Work until `stop` is set. With no transport, connects to Kafka as the settings say."""
+def teach(settings: Settings, stop: threading.Event) -> None:
+    """Work until `stop` is set."""
     url, model, topics = settings.llm_url, settings.llm_model, settings.topics
     assert url and model
     with ExitStack() as resources:
@@ -29,7 +28,7 @@ def teach(settings: Settings, stop: threading.Event, transport: Transport | None
         llm = Llm(url, model, settings.llm_api_key)
         port = enter(serving_http(metrics, settings.metrics_host, settings.metrics_port))
         log.info("metrics at http://%s:%d/metrics", settings.metrics_host, port)
-        transport = transport or enter(closing(connect(settings.connection)))
+        transport = enter(closing(connect(settings.connection)))
         teacher, complaint = None, None
         while not stop.is_set():
             try:

@@ -9,7 +9,7 @@ Every call has a deadline. A failure raises `TransientError` if a retry may work
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple, Protocol
 
 from streamnb.errors import StreamnbError
@@ -100,6 +100,10 @@ class Assignment:
     # sends it, so that Kafka can reject the commit if the group has moved on.
     token: object
     member_id: str  # ours, as `Transport.members` lists it
+
+
+# Epochs are unique in the process, so a new membership never passes for an old one.
+new_assignment_epoch = count(1).__next__
 
 
 class GroupOffsets(NamedTuple):

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 
 from streamnb.errors import StreamnbError
 from streamnb.transport import base
-from streamnb.transport.assignment_epoch import new_assignment_epoch
 from streamnb.transport.deadlines import milliseconds
 from streamnb.transport.failures import Code, failure
 from streamnb.transport.partitioning import partition_for
@@ -100,7 +99,7 @@ class MemoryTransport:
     def join(self, group: str, topic: str, instance_id: str, *, sticky: bool) -> base.Membership:
         self._members[group] = [base.Member(instance_id, "127.0.0.1")]
         every = frozenset(range(len(self.partitions(topic))))
-        return _OnlyMember(base.Assignment(every, new_assignment_epoch(), group, instance_id))
+        return _OnlyMember(base.Assignment(every, base.new_assignment_epoch(), group, instance_id))
 
     def writer(
         self, transactional_id: str, batch_bytes: int, *, single_partition: Collection[str] = ()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from streamnb.engine.records.dead_letters import UnusableError
-from streamnb.engine.records.text.mail import read_mail
+from tests.support.mail import read_mail
 
 OWN, OLD = "Now the app crashes", "We have sent the refund"
 ANN = "Ann Lee <ann@example.com>"

@@ -11,9 +11,9 @@ from streamnb.engine.records.decoding import Decoder
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.text import read_texts
 from streamnb.engine.records.text.limits import LIMITS, Budget
-from streamnb.engine.records.text.mail import read_mail
 from streamnb.engine.records.text.markup import visible_text
 from streamnb.wire import Record
+from tests.support.mail import read_mail
 
 
 @pytest.mark.parametrize(

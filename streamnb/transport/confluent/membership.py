@@ -13,8 +13,7 @@ from itertools import chain, repeat
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from streamnb.errors import StreamnbError, TransientError
-from streamnb.transport.assignment_epoch import new_assignment_epoch
-from streamnb.transport.base import Assignment, IdentityTakenError
+from streamnb.transport.base import Assignment, IdentityTakenError, new_assignment_epoch
 from streamnb.transport.confluent.config import Config
 from streamnb.transport.confluent.errors import ConnectionWatch, translate, translated
 from streamnb.transport.deadlines import close_promptly

@@ -9,8 +9,7 @@ from functools import partial
 from typing import Any
 
 from streamnb.errors import TransientError
-from streamnb.transport.assignment_epoch import new_assignment_epoch
-from streamnb.transport.base import Assignment, IdentityTakenError
+from streamnb.transport.base import Assignment, IdentityTakenError, new_assignment_epoch
 from streamnb.transport.deadlines import close_promptly
 from streamnb.transport.failures import dismissed
 from streamnb.transport.kafka_python.config import Config

@@ -32,10 +32,10 @@ def read_texts(
 
 
 def read_emails(parts: Sequence[str | bytes], attributes: _Attributes) -> tuple[str, _Attributes]:
-    from streamnb.engine.records.text.mail import read_within
+    from streamnb.engine.records.text.mail import read_mail
 
     budget = Budget()
-    mails = [read_within(part, budget) for part in parts]
+    mails = [read_mail(part, budget) for part in parts]
     if domain := next((mail.sender_domain for mail in mails if mail.sender_domain), None):
         attributes = as_attributes({SENDER_DOMAIN: domain} | (attributes or {}))
     return "\n".join(mail.text for mail in mails), attributes

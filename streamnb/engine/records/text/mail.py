@@ -34,12 +34,8 @@ class Mail(NamedTuple):
     sender_domain: str
 
 
-def read_mail(mail: str | bytes) -> Mail:
+def read_mail(mail: str | bytes, budget: Budget) -> Mail:
     """A text with none of the usual headers is taken as a body. Raises `UnusableError`."""
-    return read_within(mail, Budget())
-
-
-def read_within(mail: str | bytes, budget: Budget) -> Mail:
     data = mail.encode() if isinstance(mail, str) else mail
     budget.spend(1, "e-mail parts")
     budget.spend(data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n"), "lines")
@@ -106,7 +102,7 @@ class _Reader(NamedTuple):
         if _transfer_encoding(part) == "base64" and (kind in _ATTACHED_MAIL or is_mail_file):
             # Of an attached mail, the parser has taken the base64 for the body.
             content = (part.get_payload(0) if part.is_multipart() else part).get_payload()
-            return read_within(base64.b64decode(content), self.budget).text
+            return read_mail(base64.b64decode(content), self.budget).text
         if kind in _ATTACHED_MAIL:
             return self.text(part.get_payload(0))
         if part.depth and part.get_content_disposition() == "attachment":
