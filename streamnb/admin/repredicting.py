@@ -5,11 +5,10 @@ last answer. So a run that is cut short, or repeated, writes nothing twice.
 """
 
 import uuid
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 
-from streamnb.admin.requests import OnProgress, Patience, follow, require_writable, send
+from streamnb.admin.requests import OnProgress, Patience, follow, in_parts, require_writable, send
 from streamnb.engine.log import batches
 from streamnb.engine.log.seen import Repredict, Repredicted, Seen
 from streamnb.errors import TransientError
@@ -38,7 +37,8 @@ def repredict(
         sizes = _text_sizes(transport, topic, times)
     except OffsetGoneError as error:
         raise TransientError(f"{settings.name} trimmed {topic} meanwhile; try again") from error
-    requests = (Repredict(total.request_id, ids, dry_run) for ids in _in_parts(sizes))
+    parts = in_parts(sizes, sizes.__getitem__, _CHARACTERS_A_REQUEST, _IDS_A_REQUEST)
+    requests = (Repredict(total.request_id, ids, dry_run) for ids in parts)
     patience, sent = Patience(settings, "some of the messages are"), 0
     with closing(follow(transport, topic, transport.offset_ranges(topic)[0].end)) as written:
         while some := list(islice(requests, _REQUESTS_AT_ONCE)):
@@ -62,15 +62,3 @@ def _text_sizes(transport: Transport, topic: str, times: range) -> dict[str, int
         for entry in batches.unpack_seen(record)
         if type(entry) is Seen and entry.time in times
     }
-
-
-def _in_parts(sizes: dict[str, int]) -> Iterator[list[str]]:
-    ids, characters = list[str](), 0
-    for id, size in sizes.items():
-        ids.append(id)
-        characters += size
-        if len(ids) >= _IDS_A_REQUEST or characters >= _CHARACTERS_A_REQUEST:
-            yield ids
-            ids, characters = [], 0
-    if ids:
-        yield ids

@@ -5,9 +5,10 @@ A request is kept in Kafka. If no learner answers, it is still carried out when 
 
 import time
 import uuid
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from streamnb.service.settings import Settings
 from streamnb.transport.base import OffsetGoneError, Transport
 from streamnb.wire import Record
 
+T = TypeVar("T")
 OnProgress = Callable[[float], None]  # called with the share that is done
 
 _PATIENCE, _WAIT_FOR_TOPICS, _PAUSE = 25.0, 10.0, 0.1
@@ -140,6 +142,22 @@ def send(
             sent += len(batch)
         publisher.flush()
     return sent
+
+
+def in_parts(
+    items: Iterable[T], size_of: Callable[[T], int], full_size: int, most: int | None = None
+) -> Iterator[list[T]]:
+    """A part ends with the item that brings it to `full_size`, or to `most` items."""
+    part: list[T] = []
+    size = 0
+    for item in items:
+        part.append(item)
+        size += size_of(item)
+        if size >= full_size or len(part) == most:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
 
 
 def _answer(records: list[Record], request: Request) -> ModelSpec | None:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from streamnb.admin.backups.contents import Contents
 from streamnb.admin.backups.file import Backup
-from streamnb.admin.requests import OnProgress, require_taken_over
+from streamnb.admin.requests import OnProgress, in_parts, require_taken_over
 from streamnb.engine.log import batches
 from streamnb.engine.log.spec import FORMAT, Generation, ModelSpec
 from streamnb.engine.state.restoring import prepare_copy
@@ -58,7 +58,8 @@ def restore(
     with closing(writer):
         target = _require_empty(settings, transport, 0)
         spec = _new_spec(backup.header.spec, contents, target)
-        for part in _in_parts(_copies(backup, spec, on_progress)):
+        copies = _copies(backup, spec, on_progress)
+        for part in in_parts(copies, lambda record: len(record[1]), _BYTES_A_TRANSACTION):
             writer.commit({topic: part}, [])
         # A worker that started meanwhile may have written to the log, or be about to.
         _require_no_workers(settings, transport, 0)
@@ -139,16 +140,3 @@ def _copies(backup: Backup, spec: ModelSpec, on_progress: OnProgress) -> Iterato
                 prepare_copy(lesson, saved, spec.version)
             yield from batches.pack_log(spec, lessons, _RECORD_BYTES, spec.generation.id)
             on_progress(lessons[-1].sequence / spec.sequence)
-
-
-def _in_parts(records: Iterator[Outgoing]) -> Iterator[list[Outgoing]]:
-    part: list[Outgoing] = []
-    size = 0
-    for record in records:
-        part.append(record)
-        size += len(record[1] or b"")
-        if size >= _BYTES_A_TRANSACTION:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part

@@ -169,12 +169,12 @@ def test_a_restore_that_was_cut_short_leaves_no_model_and_can_be_run_again(
 ):
     first, second = taught(), new_world(workers=0)
 
-    def first_record_only(records):
+    def first_record_only(records, *_):
         yield [next(records)]
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(restoring, "_in_parts", first_record_only)
+        patch.setattr(restoring, "in_parts", first_record_only)
         assert on(second, "restore", "b.snb").status == 130
     worker = second.start()
     with pytest.raises(StreamnbError, match="`restore` that has not finished"):
