@@ -1,8 +1,8 @@
 """A command's `--help`, with its flags under one heading for each job."""
 
-from typing import Any
-
 import click
+
+from streamnb.service.settings import SETTINGS
 
 COMMON = "Options"
 # The settings that a newcomer needs. They are listed first, in this order, whatever their group.
@@ -36,10 +36,8 @@ HEADINGS = {
 }
 
 
-class SettingOption(click.Option):
-    def __init__(self, *arguments: Any, heading: str, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self.heading = heading
+def group_of(name: str) -> str:
+    return str(SETTINGS[name].metadata["group"])
 
 
 def show_help(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
@@ -51,8 +49,8 @@ def show_help(context: click.Context, _: click.Parameter, is_asked: bool) -> Non
     sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in HEADINGS.values()}
     for parameter in command.get_params(context):
         if isinstance(parameter, click.Option) and (row := parameter.get_help_record(context)):
-            heading = parameter.heading if isinstance(parameter, SettingOption) else COMMON
-            sections[heading].append(row)
+            is_common = parameter.name not in SETTINGS or parameter.name in FIRST_SETTINGS
+            sections[COMMON if is_common else HEADINGS[group_of(parameter.name)]].append(row)
     for heading, rows in sections.items():
         if rows:
             with formatter.section(heading):

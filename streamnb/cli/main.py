@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import click
 
+from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.errors import StreamnbError
 
 # Each job is a folder of cli/commands, with one module for each of its commands.
@@ -64,7 +65,7 @@ def main() -> None:
         _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except StreamnbError as error:
+    except (StreamnbError, UnusableError) as error:
         _fail(str(error), 1)
     except click.Abort:
         sys.exit(130)

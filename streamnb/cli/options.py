@@ -8,7 +8,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import Field, fields
+from dataclasses import Field
 from datetime import timedelta
 from pathlib import Path
 from types import UnionType
@@ -18,13 +18,14 @@ import click
 import webencodings
 from click.core import ParameterSource
 
-from streamnb.cli.help import COMMON, FIRST_SETTINGS, HEADINGS, SettingOption, show_help
+from streamnb.cli.help import FIRST_SETTINGS, HEADINGS, group_of, show_help
 from streamnb.durations import format_duration, parse_duration
 from streamnb.errors import StreamnbError
-from streamnb.service.settings import Settings
+from streamnb.service.settings import SETTINGS, Settings
+from streamnb.service.settings.base import flag_of
 
-SETTINGS = {setting.name: setting for setting in fields(Settings)}
-
+# The groups that `run` takes besides its state directory, and so those that `check` tries.
+WORKER_GROUPS = tuple(group for group in HEADINGS if group not in ("state", "http", "teacher"))
 # Scripts pass this to every command alike, so a command that has no use for it only warns.
 _ALWAYS_ACCEPTED = "state_dir"
 # With any of these, one topic may be both inputs. So they go wherever the topics' names do.
@@ -83,7 +84,7 @@ def with_settings(
     )
     if "classes" not in used:  # its name may need the classes, and only workers write to it
         used.discard("decisions_topic")
-    by_heading = sorted(SETTINGS, key=lambda name: list(HEADINGS).index(_group(name)))
+    by_heading = sorted(SETTINGS, key=lambda name: list(HEADINGS).index(group_of(name)))
     in_order = dict.fromkeys([*FIRST_SETTINGS, *by_heading])
     accepted = [name for name in in_order if name in used or name == _ALWAYS_ACCEPTED]
 
@@ -114,15 +115,7 @@ def with_settings(
 
 
 def _named(names: tuple[str, ...]) -> set[str]:
-    return {name for name in SETTINGS if _group(name) in names or name in names}
-
-
-def _group(name: str) -> str:
-    return str(SETTINGS[name].metadata["group"])
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return {name for name in SETTINGS if group_of(name) in names or name in names}
 
 
 def shown_default(setting: Field[Any]) -> str:
@@ -146,8 +139,6 @@ def _option(setting: Field[Any], hidden: bool) -> Callable[[Command], Command]:
         multiple=isinstance(kind, _Repeatable),
         envvar=f"STREAMNB_{setting.name.upper()}",
         hidden=hidden,
-        cls=SettingOption,
-        heading=COMMON if setting.name in FIRST_SETTINGS else HEADINGS[_group(setting.name)],
         help=setting.metadata["help"] + (f"  [default: {default}]" if default else ""),
     )
 

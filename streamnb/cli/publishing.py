@@ -3,13 +3,13 @@
 import signal
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from streamnb.cli.files.row import Row
 from streamnb.cli.terminal import count, progress
-from streamnb.engine.log.lessons import FIRST, Answer
+from streamnb.engine.log.lessons import Answer
 from streamnb.errors import StreamnbError
 from streamnb.service.io.topics import prepare_input
 from streamnb.service.schemas.writing import RecordWriter
@@ -53,9 +53,6 @@ class Sender:
         while self._held and self._held[0][0] <= self._messages:
             self._release()
 
-    def feedback(self, message_id: str, label: str | None, source: str | None) -> None:
-        self.answers(message_id, {FIRST: label}, source)
-
     def answers(self, id: str, answers: Mapping[str, Answer | None], source: str | None) -> None:
         """Feedback with labels for these outputs."""
         self._send(self._topics.feedback, self.writer.answers(id, answers, source))
@@ -93,7 +90,7 @@ def open_sender(transport: Transport, settings: Settings, *topics: str) -> Itera
 
 
 def send_rows(
-    sender: Sender, rows: Iterable[Row], total: int | None, send: Callable[[Row], None]
+    sender: Sender, rows: Iterable[Row], total: int | None, feedback_delay: int | None
 ) -> int:
     """Send every row and return how many. If stopped short, the error says what was sent."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -103,7 +100,7 @@ def send_rows(
         with progress("Sending") as show:
             for number, row in enumerate(rows, 1):
                 started, in_publisher = (number, row.line), True
-                send(row)
+                sender.message(row, feedback_delay)
                 handed = started
                 if number % _CONFIRM_EVERY == 0:
                     sender.flush()

@@ -107,7 +107,7 @@ def test_a_lost_broker_leaves_the_unconfirmed_rows_in_doubt(monkeypatch):
     monkeypatch.setattr("streamnb.cli.publishing._CONFIRM_EVERY", 2)
     sender = Sender(Recorder(fail_at=3), Settings())
     with pytest.raises(StreamnbError, match=r"gone. Sent 2 rows, up to line 3.*line 5, may have"):
-        send_rows(sender, ROWS, None, lambda row: sender.message(row, None))
+        send_rows(sender, ROWS, None, None)
 
 
 def test_the_rate_spaces_rows_evenly(monkeypatch):

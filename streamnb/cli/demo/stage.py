@@ -8,6 +8,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -25,14 +26,6 @@ from streamnb.service.settings import Settings
 from streamnb.transport.base import Transport
 
 _START_SECONDS = 180  # the first start on a machine compiles the model
-_PASSED_ON = (
-    "state_dir",
-    "bootstrap_servers",
-    "client",
-    "max_text_bytes",
-    "metrics_port",
-    "http_port",
-)
 # The service is on loopback, which a proxy set in the environment could not reach.
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -119,7 +112,9 @@ def _on_kafka(settings: Settings, broker: Broker, folder: Path) -> Iterator[Stag
     config, children = folder / "empty.toml", dict[str, Child]()
     config.touch()
     environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAMNB_")}
-    environment |= {f"STREAMNB_{name.upper()}": str(getattr(settings, name)) for name in _PASSED_ON}
+    for setting in fields(settings):
+        if (value := getattr(settings, setting.name)) != setting.default:
+            environment[f"STREAMNB_{setting.name.upper()}"] = str(value)
 
     def start(name: str) -> None:
         command = [sys.executable, "-m", "streamnb", name, f"--config={config}"]

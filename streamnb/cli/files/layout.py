@@ -38,6 +38,8 @@ class Layout(RecordFormat):
 
 
 DEFAULT = Layout()
+# How a row that has `STANDARD_FIELDS` is written and read.
+STANDARD = Layout(author_field="author", vector_field="vector", tenant_field="tenant")
 OPTIONS = ("encoding", "file_format", "separator", "header", "quotes", "sheet")
 
 

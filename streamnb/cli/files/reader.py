@@ -13,6 +13,7 @@ from streamnb.cli.files.ids import Repeats, content_key
 from streamnb.cli.files.layout import (
     DEFAULT,
     SAMPLE_LINES,
+    STANDARD,
     STANDARD_FIELDS,
     STANDARD_INPUT,
     FileError,
@@ -37,7 +38,6 @@ from streamnb.errors import StreamnbError
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 # Spreadsheets in much of Asia write 2024/3/13 9:05. With the year first, it has only one reading.
 _YEAR_FIRST = re.compile(r"(\d{4})/(\d\d?)/(\d\d?)(?: (\d\d?))?")
-_STANDARD = Layout(author_field="author", vector_field="vector", tenant_field="tenant")
 
 
 def read_rows(
@@ -83,7 +83,7 @@ class _Rows:
     def __init__(self, layout: Layout, notes: Notes, as_written: bool) -> None:
         self._layout, self._notes, self._as_written = layout, notes, as_written
         self._reader = FieldReader(layout)
-        self._standard = FieldReader(replace(_STANDARD, max_text_bytes=layout.max_text_bytes))
+        self._standard = FieldReader(replace(STANDARD, max_text_bytes=layout.max_text_bytes))
         expression = layout.message_filter
         self._filter = Filter(expression, "--message-filter") if expression else None
         self._unmatched = [(flag, FieldPath(path)) for flag, path in layout.named_paths]

@@ -45,9 +45,11 @@ def schema_readers(settings: Settings, registry: "Registry | None") -> SchemaRea
     )
 
 
-def open_decoder(settings: Settings, readers: SchemaReaders) -> Decoder:
+def open_decoder(
+    settings: Settings, readers: SchemaReaders, kind: type[Decoder] = Decoder
+) -> Decoder:
     shared, decides = shares_topic(settings), bool(settings.decisions_topic)
-    return Decoder(settings.record_format, readers, is_shared=shared, decides=decides)
+    return kind(settings.record_format, readers, is_shared=shared, decides=decides)
 
 
 def shares_topic(settings: Settings) -> bool:

@@ -1,6 +1,5 @@
 """Predictions in Avro, under a registered schema."""
 
-import functools
 import io
 import struct
 from typing import Any
@@ -63,6 +62,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
     ],
 }
 
+_PARSED_SCHEMA = fastavro.parse_schema(PREDICTION_SCHEMA)
 _NULL, _NOT_NULL = b"\0", b"\2"  # which branch of a union follows
 _SMALL_LONGS = [bytes([2 * number]) for number in range(64)]
 _double, _two_booleans = struct.Struct("<d").pack, struct.Struct("??").pack
@@ -108,13 +108,8 @@ def _by_fastavro(prediction: Prediction) -> bytes:
     record, written = msgspec.to_builtins(prediction), io.BytesIO()
     if prediction.fields:
         record["fields"] = {path: _copied(value) for path, value in prediction.fields.items()}
-    fastavro.schemaless_writer(written, _parsed_schema(), record)
+    fastavro.schemaless_writer(written, _PARSED_SCHEMA, record)
     return written.getvalue()
-
-
-@functools.cache
-def _parsed_schema() -> Any:
-    return fastavro.parse_schema(PREDICTION_SCHEMA)
 
 
 def _copied(value: object) -> object:

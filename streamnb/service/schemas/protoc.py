@@ -51,10 +51,6 @@ def compile_proto(text: str, imports: Mapping[str, str]) -> Files:
     return files
 
 
-def is_built_in(name: str) -> bool:
-    return built_in(name) is not None
-
-
 def built_in(name: str) -> FileDescriptorProto | None:
     if not _BUILT_IN.fullmatch(name):
         return None

@@ -19,7 +19,7 @@ from streamnb.service.schemas import Schema
 from streamnb.service.schemas.avro import AvroSchema
 from streamnb.service.schemas.json_schema import JsonSchema
 from streamnb.service.schemas.protobuf import ProtobufFile
-from streamnb.service.schemas.protoc import compile_proto, is_built_in
+from streamnb.service.schemas.protoc import built_in, compile_proto
 from streamnb.service.settings.records import RecordSettings
 from streamnb.transport.schema_registry import (
     TIMEOUT_SECONDS,
@@ -44,17 +44,7 @@ class Registry:
     def __init__(
         self, settings: RecordSettings, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._client = RegistryClient(
-            RegistryConnection(
-                settings.schema_registry_url or "",
-                settings.schema_registry_username,
-                settings.schema_registry_password,
-                settings.schema_registry_ca_file,
-                settings.schema_registry_cert_file,
-                settings.schema_registry_key_file,
-                settings.schema_registry_key_password,
-            )
-        )
+        self._client = RegistryClient(settings.fill(RegistryConnection, "schema_registry_"))
         self._clock = clock
         self._readers: dict[_Key, Callable[[bytes], Any]] = {}
         self._unknown: dict[_Key, tuple[float, str]] = {}  # until when, and why
@@ -145,7 +135,7 @@ class Registry:
     def _fetch_references(self, schema: SchemaText, found: dict[str, str], seen: set[str]) -> None:
         """Each comes after those that it refers to."""
         for reference in schema.references:
-            if reference.name not in seen and not is_built_in(reference.name):
+            if reference.name not in seen and built_in(reference.name) is None:
                 seen.add(reference.name)
                 inner = self._client.referred_to(reference)
                 self._fetch_references(inner, found, seen)

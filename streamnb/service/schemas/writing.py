@@ -7,7 +7,7 @@ if the schema cannot hold them, an error that says why.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, cast
 
 import msgspec
@@ -41,8 +41,9 @@ class RecordWriter:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._form = settings, settings.record_format
-        self._registry = open_registry(settings)
-        self._schemas: dict[str, Framed | None] = {}
+        self._registry = registry = open_registry(settings)
+        self._protobuf_type = cache(partial(protobuf_type, settings))
+        self._registered = cache(lambda subject: registry.latest(subject) if registry else None)
 
     def message(self, example: Example) -> Outgoing:
         form, topic = self._form, self._settings.topics.messages
@@ -57,10 +58,6 @@ class RecordWriter:
         value = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
         return key, value, headers or None
 
-    def feedback(self, message_id: str, label: str | None, source: str | None) -> Outgoing:
-        """A null label takes the standing one back."""
-        return self.answers(message_id, {FIRST: label}, source)
-
     def answers(
         self,
         message_id: str,
@@ -68,7 +65,7 @@ class RecordWriter:
         source: str | None,
         tenant: str | None = None,
     ) -> Outgoing:
-        """Feedback with labels for these outputs."""
+        """Feedback with labels for these outputs. A null one takes the standing label back."""
         label, others = answers.get(FIRST), {name: answers[name] for name in answers if name}
         try:
             if not values.as_id(message_id):
@@ -127,16 +124,8 @@ class RecordWriter:
         return message_id.encode()
 
     def _schema(self, topic: str, protobuf_name: str | None) -> Framed | None:
-        if topic not in self._schemas:
-            bare = protobuf_type(self._settings, protobuf_name)
-            self._schemas[topic] = (b"", bare) if bare else self._registered(f"{topic}-value")
-        return self._schemas[topic]
-
-    def _registered(self, subject: str) -> Framed | None:
-        name = f"subject {subject}"  # no topic's name has a space
-        if self._registry and name not in self._schemas:
-            self._schemas[name] = self._registry.latest(subject)
-        return self._schemas.get(name)
+        bare = self._protobuf_type(protobuf_name)
+        return (b"", bare) if bare else self._registered(f"{topic}-value")
 
     def _written(self, topic: str, framed: Framed, content: Any) -> bytes:
         frame, schema = framed

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.durations import milliseconds
+from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.records.labels import class_key
 from streamnb.engine.settings import CLASS_IN_TOPIC, EngineSettings
 from streamnb.errors import StreamnbError
@@ -121,7 +122,7 @@ class Settings(
     def _check_descriptions(self) -> None:
         form, listed = self.record_format, self.classes_by_output
         key = partial(class_key, fold_case=form.fold_label_case)
-        for given in self.prediction_options["descriptions"]:
+        for given in self.descriptions:
             named, name = form.split_output(given)
             outputs = form.outputs if name == given else [named]
             if named in listed and all(
@@ -201,7 +202,13 @@ class Settings(
         return EngineSettings(
             name=self.name,
             records=self.record_format,
-            **self.prediction_options,
+            top_classes=self.top_classes,
+            min_confidence=self.min_confidence,
+            targets=self.targets_of(FIRST),
+            other_targets={name: self.targets_of(name) for name, _ in self.record_format.others},
+            warm_up=self.warm_up,
+            explain=self.explain,
+            descriptions=self.descriptions,
             feedback_window_ms=milliseconds(self.feedback_window),
             assume_right_after_ms=milliseconds(assume) if assume else None,
             quality_window=self.quality_window,
@@ -210,3 +217,6 @@ class Settings(
             other_classes=self.classes_by_output,
             decisions_topic=self.decisions_topic,
         )
+
+
+SETTINGS = {each.name: each for each in fields(Settings)}

@@ -63,22 +63,13 @@ class KafkaSettings(SettingsGroup):
 
     @property
     def connection(self) -> Connection:
-        return Connection(
-            bootstrap_servers=self.bootstrap_servers,
-            client=self.client,
-            security_protocol=self.security_protocol,
-            ssl_ca_file=self.ssl_ca_file,
-            ssl_cert_file=self.ssl_cert_file,
-            ssl_key_file=self.ssl_key_file,
-            ssl_key_password=self.ssl_key_password,
-            sasl_mechanism=self.sasl_mechanism,
-            sasl_username=self.sasl_username,
-            sasl_password=self.sasl_password,
+        return self.fill(
+            Connection,
             session_timeout=self.session_timeout.total_seconds(),
+            transaction_timeout=Connection.transaction_timeout,
             client_options=dict(option.split("=", 1) for option in self.client_option),
             oauth=self._oauth(),
             sasl_extensions=dict(extension.split("=", 1) for extension in self.oauth_extension),
-            aws_region=self.aws_region,
         )
 
     def _oauth(self) -> OAuth | None:

@@ -1,9 +1,7 @@
 """What a prediction holds, and when it is uncertain."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.labels import trimmed
@@ -79,17 +77,8 @@ class PredictionSettings(RecordSettings):
         )
 
     @property
-    def prediction_options(self) -> dict[str, Any]:
-        """As `EngineSettings` takes them."""
-        return {
-            "top_classes": self.top_classes,
-            "min_confidence": self.min_confidence,
-            "targets": self.targets_of(FIRST),
-            "other_targets": {name: self.targets_of(name) for name, _ in self.record_format.others},
-            "warm_up": self.warm_up,
-            "explain": self.explain,
-            "descriptions": _parse_descriptions(self.describe),
-        }
+    def descriptions(self) -> dict[str, str]:
+        return _parse_descriptions(self.describe)
 
 
 def _parse_targets(texts: tuple[str, ...], form: RecordFormat) -> dict[str, dict[str, float]]:

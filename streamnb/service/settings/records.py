@@ -6,7 +6,7 @@ from typing import Literal
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import KEY, Filter
 from streamnb.errors import StreamnbError
-from streamnb.service.settings.base import SettingsGroup, setting
+from streamnb.service.settings.base import SettingsGroup, flag_of, setting
 
 MAX_OUTPUTS = 32
 _REGISTRY_OPTIONS = ("username", "password", "ca_file", "cert_file", "key_file", "key_password")
@@ -130,11 +130,11 @@ class RecordSettings(SettingsGroup):
         self._check_outputs()
         for name in ("message_filter", "feedback_filter"):
             if expression := getattr(self, name):
-                Filter(expression, _flag(name))
+                Filter(expression, flag_of(name))
         for name, needed in _NEEDS:
             if getattr(self, name) and not getattr(self, needed):
                 raise StreamnbError(
-                    f"{_flag(name)} does nothing without {_flag(needed)}; give both"
+                    f"{flag_of(name)} does nothing without {flag_of(needed)}; give both"
                 )
         if self.protobuf_descriptor and not (
             self.protobuf_message or self.protobuf_feedback_message
@@ -187,8 +187,8 @@ class RecordSettings(SettingsGroup):
 
     @property
     def record_format(self) -> RecordFormat:
-        return RecordFormat(
-            id_field=self.id_field,
+        return self.fill(
+            RecordFormat,
             text_fields=self.text_field,
             label_field=next(iter(self.label_field), "label"),
             others=(
@@ -196,22 +196,6 @@ class RecordSettings(SettingsGroup):
                 *((path, True) for path in self.tags_field),
             ),
             has_first=bool(self.label_field or not self.tags_field),
-            tenant_field=self.tenant_field,
             copy_fields=self.copy_field,
             feature_fields=self.feature_field,
-            message_format=self.message_format,
-            max_text_bytes=self.max_text_bytes,
-            fold_label_case=self.fold_label_case,
-            text_format=self.text_format,
-            source_field=self.source_field,
-            author_field=self.author_field,
-            vector_field=self.vector_field,
-            key_format=self.key_format,
-            envelope=self.envelope,
-            message_filter=self.message_filter,
-            feedback_filter=self.feedback_filter,
         )
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -18,9 +18,10 @@ from streamnb.durations import format_duration, milliseconds
 from streamnb.service.settings import Settings
 
 if TYPE_CHECKING:
-    from streamnb.engine.quality.diagnosis import Diagnosis
+    from streamnb.engine.quality.diagnosis import Diagnosis, Source, Tenant
 
 _SHOWN = 10
+_OF_LABELS = ">labels", ">before", ">disagreement", ">before"
 
 
 @click.command()
@@ -92,34 +93,20 @@ def _print(found: Diagnosis, period: str) -> None:
     )
     _section(
         "Sources, those that most clearly disagree with the model first",
-        ("source", "in the metrics", ">labels", ">before", ">disagreement", ">before"),
-        [
-            (
-                each.source or "(none given)",
-                each.digest or "-",
-                f"{each.labels:,}",
-                f"{each.labels_before:,}",
-                _share(each.disagreement),
-                _share(each.disagreement_before),
-            )
-            for each in found.sources
-        ],
+        ("source", "in the metrics", *_OF_LABELS),
+        [(s.source or "(none given)", s.digest or "-", *_of_labels(s)) for s in found.sources],
     )
     if found.tenants:
         _section(
             "Tenants, those that the model most clearly serves worst first",
-            ("tenant", ">labels", ">before", ">disagreement", ">before"),
-            [
-                (
-                    each.tenant,
-                    f"{each.labels:,}",
-                    f"{each.labels_before:,}",
-                    _share(each.disagreement),
-                    _share(each.disagreement_before),
-                )
-                for each in found.tenants
-            ],
+            ("tenant", *_OF_LABELS),
+            [(each.tenant, *_of_labels(each)) for each in found.tenants],
         )
+
+
+def _of_labels(each: Source | Tenant) -> tuple[str, ...]:
+    counts = f"{each.labels:,}", f"{each.labels_before:,}"
+    return *counts, _share(each.disagreement), _share(each.disagreement_before)
 
 
 def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

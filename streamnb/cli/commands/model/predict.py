@@ -12,31 +12,24 @@ from click.core import ParameterSource
 
 from streamnb.cli.files.layout import OPTIONS, STANDARD_INPUT
 from streamnb.cli.files.source import Source, with_source
-from streamnb.cli.options import flag_of, with_settings
+from streamnb.cli.options import with_settings
 from streamnb.cli.terminal import UTF8_TEXT, progress, say, say_json, say_table, warn
 from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.predicting.prediction import OutputPrediction, Prediction
-from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import Message
 from streamnb.engine.records.examples import Example
 from streamnb.engine.records.fields import FieldReader
 from streamnb.engine.records.values import MAX_VALUE_BYTES, as_attributes, as_tenant
 from streamnb.errors import StreamnbError
-from streamnb.service.settings import Settings
+from streamnb.service.settings import SETTINGS, Settings
+from streamnb.service.settings.base import flag_of
 from streamnb.wire import Record
 
 _USUAL_EVIDENCE = 5
 _WITHOUT = ("source_field", "author_field", "message_format", "fold_label_case")
-_FIELDS = (
-    "id_field",
-    "text_field",
-    "label_field",
-    "tags_field",
-    "tenant_field",
-    "feature_field",
-    "vector_field",
-)
+# Those that only say where a file keeps a value.
+_FIELDS = [name for name in SETTINGS if name.endswith("_field") and name not in _WITHOUT]
 _FOR_FILES = (*_FIELDS, "message_filter", *OPTIONS)
 
 
@@ -156,13 +149,8 @@ def _example(
     given: dict[str, list[str]] = {}
     for name, value in (feature.split("=", 1) for feature in features):
         given.setdefault(name, []).append(value)
-    reader = FieldReader(settings.record_format)
-    try:
-        found = reader.read({}, [text], as_attributes(given))
-        tenant = as_tenant(tenant)
-    except UnusableError as error:
-        raise StreamnbError(str(error)) from None
-    return Example("predict", found.text, found.attributes, tenant=tenant)
+    found = FieldReader(settings.record_format).read({}, [text], as_attributes(given))
+    return Example("predict", found.text, found.attributes, tenant=as_tenant(tenant))
 
 
 def _explain(record: bytes) -> None:

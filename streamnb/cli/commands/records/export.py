@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from streamnb.admin.history import History
-from streamnb.cli.files.layout import STANDARD_FIELDS
+from streamnb.cli.files.layout import STANDARD, STANDARD_FIELDS
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, say_json, warn
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from streamnb.engine.state.ledger import LabelState
 
 _WITHOUT = ("message_format", "fold_label_case", "max_text_bytes")
-_STANDARD = RecordFormat(author_field="author", vector_field="vector", tenant_field="tenant")
 
 
 @click.command()
@@ -54,7 +53,7 @@ def _row(
     example = Example(id, held.text, held.attributes, label, held.source, held.author, vector)
     example.tenant, example.outputs = held.tenant, labels or None
     if _would_misread(form, example):
-        fields = example_fields(example, _STANDARD) | {STANDARD_FIELDS: True}
+        fields = example_fields(example, STANDARD) | {STANDARD_FIELDS: True}
     else:
         fields = example_fields(example, form)
     fields.setdefault("ts", format_time(held.time))

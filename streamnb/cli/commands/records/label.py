@@ -5,10 +5,8 @@ import click
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected, open_sender
 from streamnb.cli.terminal import UTF8_TEXT, say
-from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import unknown_output
 from streamnb.engine.records.values import as_tags
-from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 
 
@@ -53,10 +51,7 @@ def command(
         raise click.UsageError(f"{unknown_output(output or '', form).detail}.")
     # The service knows its outputs, and reads a text as tags where it has to. A schema does not.
     name = output or "" if name is None else name
-    try:
-        answer = as_tags(label, name) if label and form.outputs.get(name) else label
-    except UnusableError as error:
-        raise StreamnbError(str(error)) from None
+    answer = as_tags(label, name) if label and form.outputs.get(name) else label
     topic = settings.topics.feedback
     with connected(settings) as transport, open_sender(transport, settings, topic) as sender:
         sender.answers(message_id, {name: answer}, source)

@@ -63,9 +63,7 @@ def command(
     messages, feedback = settings.topics.messages, settings.topics.feedback
     topics = [messages] if feedback_delay is None else [messages, feedback]
     with connected(settings) as transport, open_sender(transport, settings, *topics) as sender:
-        sent = send_rows(
-            sender, paced(rows, rate), total, lambda row: sender.message(row, feedback_delay)
-        )
+        sent = send_rows(sender, paced(rows, rate), total, feedback_delay)
     labels = (
         f", {sender.labels:,} of them with a label"
         if feedback_delay is None

@@ -13,7 +13,6 @@ from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, warn
 from streamnb.engine.records import values
-from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.labels import trimmed
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
@@ -64,11 +63,8 @@ def command(
         raise click.UsageError("Give --keep-order or --shuffle, not both.")
     if label is not None and not trimmed(label):
         raise click.UsageError("--label is empty; name a class.")
-    try:
-        values.as_label(label)
-        values.as_source(source)
-    except UnusableError as error:
-        raise StreamnbError(str(error)) from None
+    values.as_label(label)
+    values.as_source(source)
     rows, total = file.labelled(label).checked_rows(need_labels=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reading = _Reading(source)

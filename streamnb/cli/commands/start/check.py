@@ -7,7 +7,7 @@ import msgspec
 
 from streamnb.admin.checking import Report, check
 from streamnb.admin.checking.trial import Input
-from streamnb.cli.options import with_settings
+from streamnb.cli.options import WORKER_GROUPS, with_settings
 from streamnb.cli.publishing import connected
 from streamnb.cli.terminal import count, say, say_json, say_table
 from streamnb.engine.log.lessons import names_in
@@ -19,14 +19,7 @@ _SHOWN_CHARACTERS, _SHOWN_CLASSES = 60, 10
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-@with_settings(
-    "name",
-    "kafka",
-    "topics",
-    "fields",
-    "wire",
-    hidden=("predictions", "labels", "model", "meaning", "service"),
-)
+@with_settings("name", "kafka", "topics", "fields", "wire", hidden=WORKER_GROUPS)
 def command(settings: Settings, as_json: bool) -> None:
     """Try the settings on your cluster, changing nothing.
 

@@ -1,29 +1,16 @@
 """`streamnb run`."""
 
-import gc
 import threading
 
 import click
 
-from streamnb.cli.options import with_settings
-from streamnb.cli.running import run_until_stopped
+from streamnb.cli.options import WORKER_GROUPS, with_settings
+from streamnb.cli.running import collect_garbage_seldom, run_until_stopped
 from streamnb.service.settings import Settings
 
 
 @click.command()
-@with_settings(
-    "name",
-    "state",
-    "kafka",
-    "topics",
-    "fields",
-    "wire",
-    "predictions",
-    "labels",
-    "model",
-    "meaning",
-    "service",
-)
+@with_settings("state", *WORKER_GROUPS)
 def command(settings: Settings) -> None:
     """Classify messages, learn from feedback, and export metrics.
 
@@ -36,8 +23,5 @@ def command(settings: Settings) -> None:
 def _serve(settings: Settings, stop: threading.Event) -> None:
     from streamnb.service.server import serve
 
-    # A batch makes many small objects and no cycles. Collecting as often as usual, over all that
-    # the libraries have loaded, is wasted work.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    collect_garbage_seldom()
     serve(settings, stop)

@@ -1,16 +1,14 @@
 """`streamnb serve`."""
 
-import gc
-import signal
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import click
 
-from streamnb.cli.logs import start_logging
-from streamnb.cli.options import flag_of, with_settings
+from streamnb.cli.options import with_settings
+from streamnb.cli.running import collect_garbage_seldom, start_process
 from streamnb.service.settings import Settings
+from streamnb.service.settings.base import flag_of
 from streamnb.service.settings.http import READ_AS_WORKERS_DO
 
 # Those of the workers' other settings that bear on it.
@@ -24,15 +22,11 @@ def command(settings: Settings) -> None:
 
     Give it the workers' settings, so that it predicts as they do. It needs no state directory.
     """
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    start_logging(settings.log_level)
+    stop = start_process(settings)
 
     from streamnb.web.server import serve
 
-    gc.freeze()
-    gc.set_threshold(100_000)
+    collect_garbage_seldom()
     # A request waits this long at most while another thread reads Kafka. Python's own is 5 ms.
     sys.setswitchinterval(0.001)
     # On the main thread uvicorn would take over the signals, and end with their status.

@@ -7,23 +7,20 @@ from decimal import Decimal
 from typing import IO, Any
 
 from streamnb.cli.files.columns import Columns
-from streamnb.cli.files.layout import STANDARD_FIELDS, FileError, Item, Layout, Notes, missing_extra
+from streamnb.cli.files.layout import (
+    STANDARD,
+    STANDARD_FIELDS,
+    FileError,
+    Item,
+    Layout,
+    Notes,
+    missing_extra,
+)
 from streamnb.engine.records.paths import FieldPath
 
 _ROWS_A_BATCH = 256
 _READ_BYTES = 1024 * 1024
-_EXPORTED = (
-    "id",
-    "text",
-    "label",
-    "features",
-    "source",
-    "author",
-    "vector",
-    "tenant",
-    "outputs",
-    STANDARD_FIELDS,
-)
+_EXPORTED = {path for _, path in STANDARD.paths} | {"features", "source", "outputs"}
 # JMESPath's `*` and `@` may stand for the whole row.
 _ANY_COLUMN = re.compile(r"(?<![\[.])\*|@(?!key|header)")
 
@@ -57,7 +54,7 @@ def _wanted(columns: Columns, leaves: list[str], layout: Layout) -> list[str]:
     paths = {path for _, path in layout.paths} - columns.named.keys()
     exact = sorted(path for path in paths if path in leaves and not FieldPath(path).is_expression)
     others = " ".join([*paths.difference(exact), layout.message_filter or ""])
-    unasked = _EXPORTED if STANDARD_FIELDS in columns.names else ("features",)
+    unasked = {STANDARD_FIELDS, *_EXPORTED} if STANDARD_FIELDS in columns.names else {"features"}
     whole = [
         name
         for at, name in enumerate(columns.names)
