@@ -8,7 +8,7 @@ name: streamnb
 
 services:
   kafka:
-    image: apache/kafka:4.2.2  # before raising it, read "Kafka versions" in docs/guarantees.md
+    image: apache/kafka:4.2.2  # before raising it, read "Kafka versions" in docs/clusters.md
     restart: unless-stopped
     # Any KAFKA_ variable replaces all of the image's defaults, so this is the whole configuration.
     environment:
