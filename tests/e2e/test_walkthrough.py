@@ -1,4 +1,4 @@
-"""The commands of docs/walkthrough.md, in order, as written but for their ports."""
+"""The commands of the manual's step-by-step guides, in order, as written but for their ports."""
 
 import json
 import os
@@ -84,8 +84,8 @@ def commands(page):
             yield from [block] if "<<EOF" in block else block.splitlines()
 
 
-def section(first, after, replacements):
-    page = (ROOT / "docs/walkthrough.md").read_text()
+def section(file, first, after, replacements):
+    page = (ROOT / "docs" / file).read_text()
     page = page.split(f"\n## {first}\n")[1].split(f"\n## {after}\n")[0]
     return re.sub("|".join(replacements), lambda match: replacements[match[0]], page)
 
@@ -99,7 +99,7 @@ def scraped(port, metric):
 def test_it_leads_to_a_monitored_classifier(tmp_path, kafka_download):
     find("prometheus")
     ports = {written: str(free_port()) for written in ("9092", "9464", "9091")}
-    page = section("1. Install", "No labels yet", ports)
+    page = section("walkthrough.md", "1. Install", "Next", ports)
     for folder in ("docs", "deploy"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     with ExitStack() as stack:
@@ -133,7 +133,7 @@ def test_the_path_with_no_labels(tmp_path, bootstrap_servers, name):
         ours = {"localhost:9092": bootstrap_servers, "9464": "0", "routing": name}
         ours |= {"http://localhost:11434/v1": llm.url, "llama3.2": MODEL}
         terminals = Terminals(tmp_path, stack)
-        page = section("No labels yet", "A topic with a Schema Registry", ours)
+        page = section("teacher.md", "The steps", "What is sent", ours)
         *_, consumed = map(terminals.run, commands(page))
     assert sorted(consumed.splitlines()) == [
         "T-1 goes to billing by teacher {'text': 'I was charged twice'}",
@@ -155,7 +155,7 @@ def test_the_path_for_a_schema_registry(tmp_path, bootstrap_servers, name, kind,
         assert producer.flush(60) == 0
         ours = {"localhost:9092": bootstrap_servers, "http://localhost:8081": registry.url}
         ours |= {"9464": "0", "routing": name, "shop.tickets": topic}
-        page = section("A topic with a Schema Registry", "A table behind Debezium", ours)
+        page = section("topics.md", "Schema Registry", "Protobuf with no registry", ours)
         terminals = Terminals(tmp_path, stack, {"STREAMNB_CLIENT": client})
         printed = [terminals.run(command) for command in commands(page)]
         eventually(lambda: labels(terminals).get("7") == "billing", lambda: terminals.printed)
@@ -179,7 +179,7 @@ def test_the_path_for_debezium_on_real_postgresql_and_connect(tmp_path, bootstra
         ours = {"localhost:9092": bootstrap_servers, "9464": "0", "routing": name, "shop": name}
         ours["psql"] = str(postgres.programs / "psql")
         terminals = Terminals(tmp_path, stack, postgres.environment)
-        for command in commands(section("A table behind Debezium", "the end", ours)):
+        for command in commands(section("topics.md", "Debezium", "the end", ours)):
             # A reader takes a moment. A label that comes with its row may be learnt before it.
             if "UPDATE" in command:
                 tail = "streamnb tail --no-follow"
