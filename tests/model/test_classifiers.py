@@ -21,7 +21,7 @@ STREAM = [("win a prize", True), ("see you soon", False)] * 20
 
 
 def test_the_examples_in_the_docstrings_and_the_manual_run():
-    page = Path(__file__).parents[2] / "docs" / "model.md"
+    page = Path(__file__).parents[2] / "docs" / "python.md"
     manual = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     for result in (doctest.testmod(classifiers), manual):
         assert result.attempted and not result.failed

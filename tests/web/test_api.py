@@ -131,7 +131,7 @@ def test_the_description_allows_the_records_that_the_routes_accept_and_no_others
 
 
 def test_the_manuals_metrics_are_those_exported(site):
-    page = (Path(__file__).parents[2] / "docs/serve.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
     scraped = site.http.get("/metrics").text
     exported = set(re.findall(r"^# TYPE (streamnb_\w+)", scraped, re.MULTILINE))
     exported = {name for name in exported if not name.endswith("_created")}
