@@ -23,6 +23,8 @@ MODEL = (
 SERVICE = {
     "throughput": "throughput",
     "options": "options",
+    "encoder": "encoder",
+    "first_start": "first_start",
     "outputs": "outputs",
     "latency": "latency",
     "cluster": "cluster",
@@ -38,6 +40,7 @@ SERVICE = {
     "uploads": "stalled_uploads",
     "profile": "profiling",
 }
+WITH_COMMITS = ("throughput", "cluster", "encoder", "first_start")
 GROUPS = {"model": MODEL, "service": tuple(SERVICE)}
 
 
@@ -54,7 +57,7 @@ def parse() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="COMMIT",
-        help="in throughput, take turns with this commit from git; repeatable",
+        help=f"take turns with this commit from git, in {', '.join(WITH_COMMITS)}; repeatable",
     )
     add("--functions", type=int, default=0, metavar="N", help="list N functions in the profile")
     add(
@@ -73,8 +76,8 @@ def parse() -> argparse.Namespace:
     names = arguments.names = [each for n in arguments.names for each in GROUPS.get(n, [n])]
     if unknown := [name for name in names if name not in (*MODEL, *SERVICE)]:
         parser.error(f"there is no benchmark named {unknown[0]}: choose from {listed}")
-    if arguments.beside and "throughput" not in names:
-        parser.error("--beside does nothing without the throughput benchmark")
+    if arguments.beside and set(WITH_COMMITS).isdisjoint(names):
+        parser.error(f"--beside does nothing without one of {', '.join(WITH_COMMITS)}")
     if arguments.runs < 1 or not arguments.scale > 0:
         parser.error("--runs and --scale must be above 0")
     if arguments.data is None or not (arguments.data / "airline_tweets.jsonl").is_file():

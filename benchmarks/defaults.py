@@ -93,7 +93,7 @@ def _encoder(name: str):
     from streamnb.model.encoder import Encoder
 
     encoder = Encoder.open(name, print)
-    return lambda text: encoder.encode([text])[0]
+    return encoder.encode_one
 
 
 def main() -> None:

@@ -36,7 +36,7 @@ class Runs:
         return rows
 
     def encode(self, text: str) -> bytes | None:
-        return self._vectors.get(text) or self._encoder.encode([text])[0]
+        return self._vectors.get(text) or self._encoder.encode_one(text)
 
     def play(self, rows, settings: EngineSettings, with_encoder: bool = True, **options) -> list:
         examples = (Example(str(at), text, label=label) for at, (text, label) in enumerate(rows))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.datasets import Rows
+from benchmarks.releases import ROOT, check_out
 from streamnb.broker import Broker
 
 CLIENTS = ("kafka-python", "confluent")
@@ -50,6 +51,11 @@ class Bench:
     def fastest_client(self) -> str:
         """It adds least of its own, so it hides least of a change in the service's cost."""
         return (self.clients or CLIENTS)[-1]
+
+    def codes(self) -> dict[str, Path]:
+        """This code and each commit of --beside, by a title for its row."""
+        others = {f"at {each}": check_out(each, self.scratch / each) for each in self.beside}
+        return {"this code": ROOT} | others
 
     def among(self, kinds: Iterable[str]) -> list[str]:
         return [kind for kind in kinds if kind in self.contenders]

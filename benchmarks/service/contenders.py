@@ -34,6 +34,7 @@ class Contender:
         self.traffic = Traffic(repeated(bench.tweets))
         self.process: psutil.Popen | None = None
         self.code = ROOT  # where its Python finds streamnb and the peers
+        self.environment: dict[str, str] = {}
         self._command = command
         self._log = self.directory / log
 
@@ -46,7 +47,7 @@ class Contender:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 cwd=self.directory,
-                env=environment | {"PYTHONPATH": str(self.code)},
+                env=environment | self.environment | {"PYTHONPATH": str(self.code)},
             )
 
     def stop(self) -> None:
@@ -140,7 +141,12 @@ class Service(Contender):
 
 @contextmanager
 def running(
-    bench: Bench, kind: str, *flags: str, code: Path = ROOT, **quix_commits: float
+    bench: Bench,
+    kind: str,
+    *flags: str,
+    code: Path = ROOT,
+    numba_cache: str = "",
+    **quix_commits: float,
 ) -> Iterator[Contender]:
     """Started on empty topics of its own. On leaving, its counts are checked."""
     servers = bench.broker.bootstrap_servers
@@ -154,6 +160,8 @@ def running(
         else:
             contender = Contender(bench, kind, topics, commands.river_loop(servers, topics))
         contender.code = code
+        if numba_cache:
+            contender.environment["NUMBA_CACHE_DIR"] = numba_cache
         contender.directory.mkdir()
         cleanup.callback(shutil.rmtree, contender.directory)
         cleanup.callback(contender.kill)

@@ -13,7 +13,7 @@ from streamnb.wire import Outgoing
 # A transaction takes no more records once it holds about this many bytes of text.
 FULL_LOAD = 16 * 1024 * 1024
 # Encoding a text takes milliseconds, so it counts as this many bytes.
-ENCODING_LOAD = FULL_LOAD // 64
+ENCODING_LOAD = FULL_LOAD // 128
 
 
 class SizeLimits(NamedTuple):

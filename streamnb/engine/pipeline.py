@@ -7,21 +7,29 @@ from typing import NamedTuple
 
 import msgspec
 
+from streamnb.engine.join.hand_over import HandOver
+from streamnb.engine.join.join import Join
 from streamnb.engine.join.learner import Encode, Learner
-from streamnb.engine.join.refusals import ERASED, refuse
 from streamnb.engine.log.lessons import Label
-from streamnb.engine.log.seen import ForwardedLabel, Seen
-from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output, SizeLimits
+from streamnb.engine.output import FULL_LOAD, Output, SizeLimits
+from streamnb.engine.predicting.batch import Asked, PredictionBatch
 from streamnb.engine.predicting.encoding_ahead import encoding_ahead
 from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.records.dead_letters import Original, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
+from streamnb.engine.state.steps import Steps
 from streamnb.wire import Record
 
 # What one record holds: None for a tombstone.
 _Item = Message | Label | Skip | UnusableError | None
+
+# So many records go through each stage before the next. More would not stay in the CPU's cache.
+_RECORDS_A_STAGE = 256
+_NO_ROOM = UnusableError(
+    "record_too_large", "its prediction, key and headers do not fit in the predictions topic"
+)
 
 
 class Codecs(NamedTuple):
@@ -50,58 +58,50 @@ class Pipeline:
         encode: Encode | None = None,
     ) -> int:
         """Predict messages on a worker that is not the learner, and hand them over."""
-        items, taken = self._decode(records, state, output, now), 0
-        with encoding_ahead(items, encode, output) as vector_of:
-            for item in items:
-                if output.load >= FULL_LOAD:
-                    break
-                if type(item) is not Message:
-                    self._pass_over(records[taken], item, output)
-                elif seen := self._predict(item, state, output, vector_of):
-                    self._hand_over(item, seen, state, output)
-                taken += 1
-        return taken
+        items = self._decode(records, state, output, now)
+        with encoding_ahead(encode) as ahead:
+            batch = PredictionBatch(self._predictor, state, Steps(), output, ahead)
+            return self._take(records, items, batch, HandOver(state, self._limits, output))
 
     def serve_and_learn(
         self, records: list[Record], learner: Learner, output: Output, now: int
     ) -> int:
         """Take messages and feedback, in order."""
-        state, taken = learner.state, 0
+        state = learner.state
         items = self._decode(records, state, output, now)
         with (
-            encoding_ahead(items, learner.encode, output) as vector_of,
-            learner.joining(*_labelled_and_not(items), output, now) as join,
+            encoding_ahead(learner.encode) as ahead,
+            learner.joining(*_labelled_and_not(items), output, now, ahead) as join,
         ):
-            for item in items:
+            steps, text_for = join.log.steps, join.text_to_encode
+            batch = PredictionBatch(self._predictor, state, steps, output, ahead, text_for)
+            return self._take(records, items, batch, join)
+
+    def _take(
+        self, records: list[Record], items: list[_Item], batch: PredictionBatch, to: Join | HandOver
+    ) -> int:
+        taken, output = 0, to.output
+        while taken < len(items) and not output.is_full:
+            some = items[taken : taken + _RECORDS_A_STAGE]
+            prepared = [batch.prepare(item) if type(item) is Message else item for item in some]
+            batch.encode_ahead(prepared)
+            for item in prepared:
                 if output.load >= FULL_LOAD:
                     break
-                if type(item) is Message:
-                    if (seen := self._predict(item, state, output, vector_of)) is None:
-                        pass
-                    elif item.label is None and item.outputs is None:
-                        join.note(seen, item.record)
-                    else:
-                        join.offer(item.as_label(seen), item.record)
-                elif type(item) is Label:
-                    join.offer(item, records[taken])
-                else:
-                    self._pass_over(records[taken], item, output)
+                record = records[taken]
                 taken += 1
+                if type(item) is Label:
+                    to.offer(item, record)
+                elif type(item) is not Asked:
+                    self._pass_over(record, item, output)
+                elif not batch.serve(item):
+                    self._pass_over(record, _NO_ROOM, output)
+                elif item.label:
+                    to.offer(item.label, record)
+                else:
+                    to.note(item.seen, record)
+            batch.publish()
         return taken
-
-    def _hand_over(self, message: Message, seen: Seen, state: ModelState, output: Output) -> None:
-        is_erased = state.is_erased(message.id)
-        if message.label is None and message.outputs is None:
-            if not is_erased:
-                output.seen.append(seen)
-            return
-        forwarded = ForwardedLabel(message.as_label(seen))
-        if is_erased or message.outputs or not state.model.knows(message.label or ""):
-            forwarded.original = Original.of(message.record, self._limits.stored_original)
-        if is_erased and forwarded.original:
-            refuse(forwarded.label, forwarded.original, "erased", ERASED, output)
-        else:
-            output.seen.append(forwarded)
 
     def _decode(
         self, records: list[Record], state: ModelState, output: Output, now: int
@@ -131,20 +131,7 @@ class Pipeline:
         output.warnings += decoder.take_warnings()
         return items
 
-    def _predict(
-        self, message: Message, state: ModelState, output: Output, encode: Encode | None
-    ) -> Seen | None:
-        output.load += len(message.record.value or b"")
-        if encode:
-            message.vector = encode(message.text)
-            output.load += ENCODING_LOAD
-        try:
-            return self._predictor.serve(message, state, output, encode)
-        except UnusableError as error:
-            self._pass_over(message.record, error, output)
-            return None
-
-    def _pass_over(self, record: Record, item: _Item, output: Output) -> None:
+    def _pass_over(self, record: Record, item: object, output: Output) -> None:
         if isinstance(item, UnusableError):
             output.reject(Original.of(record, self._limits.dead_letter), item.reason, item.detail)
             if record.is_feedback:

@@ -61,7 +61,7 @@ class Adapter:
         if self._encoder is None or parts.vector is not None:
             return extract(*parts, self.tenant)
         if parts.text != self._encoded[0]:
-            self._encoded = parts.text, self._encoder.encode([parts.text])[0]
+            self._encoded = parts.text, self._encoder.encode_one(parts.text)
         return extract(parts.text, parts.attributes, self._encoded[1], self.tenant)
 
 

@@ -100,6 +100,9 @@ class Encoder:
         vectors = {text: self._vector(text) for text in set(beginnings)}
         return [vectors[text] for text in beginnings]
 
+    def encode_one(self, text: str) -> bytes | None:
+        return self._vector(_beginning(text))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.name, self.identity)
 

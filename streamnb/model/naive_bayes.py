@@ -38,7 +38,8 @@ class Answer(msgspec.Struct, gc=False):
     classes: int  # how many the model has
     unseen: float  # the share of the words that the model has no count for
     recognised: bool  # whether it knows any of the message's words or values, or used its vector
-    unfamiliar: bool  # whether the message is unlike what the predicted class has learnt
+    familiarity: float  # how like the message is to what the predicted class has learnt
+    unfamiliar: bool  # whether that is under the cut
 
 
 class NaiveBayes:
@@ -67,13 +68,29 @@ class NaiveBayes:
         if top > classes:
             top = classes
         unseen, recognised = scorer.score(self._counts, features, top or 1)
+        if not classes:
+            return Answer({}, None, 0.0, 0, unseen, recognised, scorer.familiarity, False)
         labels, best, probabilities = self._labels, scorer.best, scorer.probabilities
         likeliest = {}
         for i in range(top):
             likeliest[labels[best[i]]] = probabilities[i]
-        label, confidence = (labels[best[0]], probabilities[0]) if classes else (None, 0.0)
-        unfamiliar = classes > 0 and scorer.familiarity < scorer.cut.value
-        return Answer(likeliest, label, confidence, classes, unseen, recognised, unfamiliar)
+        familiarity = scorer.familiarity
+        return Answer(
+            likeliest,
+            labels[best[0]],
+            probabilities[0],
+            classes,
+            unseen,
+            recognised,
+            familiarity,
+            familiarity < scorer.cut.value,
+        )
+
+    def answer(self, features: Features) -> str | None:
+        """The likeliest class. It costs little if the message is learnt next."""
+        if features != self._scorer.scored:
+            self._scorer.score(self._counts, features, 1)
+        return self._labels[self._scorer.best[0]] if self._places else None
 
     def learn(self, features: Features, label: str) -> Receipt:
         tenants = None if features.tenant is None else self._admit(features.tenant)
@@ -164,9 +181,12 @@ class NaiveBayes:
         """False for a new class past `max_classes`."""
         return label in self._places or len(self._places) < self.settings.max_classes
 
+    def knows_tenant(self, tenant: str) -> bool:
+        return tenant in self._scorer.tenants
+
     def accepts_tenant(self, tenant: str) -> bool:
         """False for a new tenant past MAX_TENANTS. A tenant goes with its last example."""
-        return tenant in self._scorer.tenants or self.tenant_count < MAX_TENANTS
+        return self.knows_tenant(tenant) or self.tenant_count < MAX_TENANTS
 
     def is_dissent(self, features: Features, label: str) -> bool:
         """Whether the label follows a policy of its tenant's own, and so is no sign of drift."""

@@ -1,7 +1,7 @@
 """Entries on disk, only ever appended, and found by id.
 
 A database row for each entry would take a third of the time that a message costs. So entries are
-stored together in blocks, and the index holds only a hash of the id and the block's number.
+compressed together in blocks, and the index holds only a hash of the id and the block's number.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from zlib import crc32
 
 import msgspec
 import numpy as np
+import zstandard
 from numpy.typing import ArrayLike
 
 from streamnb.storage.database import Database, json_list, seal, unseal
@@ -23,7 +24,8 @@ CREATE TABLE blocks (number INTEGER PRIMARY KEY, stamp INTEGER NOT NULL, body BL
 CREATE TABLE places (hash INTEGER, block INTEGER, PRIMARY KEY (hash, block)) WITHOUT ROWID
 """
 BLOCKS_A_SWEEP = 250
-_ENTRIES_A_BLOCK = 16
+# A larger block shrinks more, and takes longer to open for one entry.
+_ENTRIES_A_BLOCK = 32
 _MANY = 256  # entries, whose index rows are worth a second thread
 _PREFETCH_BYTES = 16 * 1024 * 1024
 # The index rows of a batch go to SQLite as one list of integers, which is the fastest way in. Each
@@ -60,6 +62,8 @@ class BlockStore(Generic[Entry]):
         self._database = database
         self._decode = msgspec.msgpack.Decoder(kind).decode
         self._order = "DESC" if last_wins else "ASC"
+        self._compress = zstandard.ZstdCompressor(1).compress
+        self._decompress = zstandard.ZstdDecompressor().decompress
 
     @property
     def last_number(self) -> int:
@@ -76,7 +80,7 @@ class BlockStore(Generic[Entry]):
             return
         ids, bodies, first = list(entries), list(entries.values()), self.last_number + 1
         parts = [slice(i, i + _ENTRIES_A_BLOCK) for i in range(0, len(ids), _ENTRIES_A_BLOCK)]
-        blocks = (seal(_encode((ids[part], bodies[part]))) for part in parts)
+        blocks = (seal(self._compress(_encode((ids[part], bodies[part])))) for part in parts)
         self._database.executemany(
             "INSERT INTO blocks (number, body, stamp) VALUES (?, ?, ?)",
             zip(count(first), blocks, repeat(stamp)),
@@ -118,7 +122,7 @@ class BlockStore(Generic[Entry]):
         query = "SELECT number, stamp, body FROM blocks WHERE number > ? ORDER BY number LIMIT 1"
         while row := self._database.execute(query, (after,)).fetchone():
             after, stamp, body = row
-            ids = here = _open(body)
+            ids = here = self._open(body)
             if in_force_only:
                 here = {id: body for id, number, body in self._locate(ids) if number == after}
             yield Block(after, stamp, {id: self._decode(here[id]) for id in ids if id in here})
@@ -137,7 +141,7 @@ class BlockStore(Generic[Entry]):
             f"(SELECT number FROM blocks ORDER BY number {order} LIMIT {BLOCKS_A_SWEEP})",
             arguments,
         )
-        if ids := {number: list(_open(body)) for number, body in rows}:
+        if ids := {number: list(self._open(body)) for number, body in rows}:
             first = min(ids)
             held = [(id, number - first) for number in ids for id in ids[number]]
             self._database.execute(
@@ -170,11 +174,10 @@ class BlockStore(Generic[Entry]):
                 yield id, number, read(number)[id]
 
     def _read(self, number: int) -> dict[str, msgspec.Raw]:
-        return _open(self._database.value("SELECT body FROM blocks WHERE number = ?", number))
+        return self._open(self._database.value("SELECT body FROM blocks WHERE number = ?", number))
 
-
-def _open(block: bytes | None) -> dict[str, msgspec.Raw]:
-    return dict(zip(*_decode_block(unseal(block)), strict=True))
+    def _open(self, block: bytes | None) -> dict[str, msgspec.Raw]:
+        return dict(zip(*_decode_block(self._decompress(unseal(block))), strict=True))
 
 
 def _hashes(ids: Iterable[str]) -> Iterator[int]:

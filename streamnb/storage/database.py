@@ -12,7 +12,7 @@ import msgspec
 from streamnb.background import in_background
 
 # A file of another version is emptied, and filled again from Kafka.
-SCHEMA_VERSION = 3
+SCHEMA_VERSION = 4
 _CHECKSUM_BYTES = 4
 
 
@@ -35,7 +35,7 @@ class Database:
             self._connection.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
                 "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -48000;"
-                "PRAGMA wal_autocheckpoint = 16000; PRAGMA journal_size_limit = 67108864;"
+                "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 4194304;"
             )
             version = self.execute("PRAGMA user_version").fetchone()[0]
             if not version:

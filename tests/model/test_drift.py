@@ -17,7 +17,7 @@ def outcomes(*stretches, seed=0):
 def observe(detector, number, wrong, mended=False):
     """Three classes take turns, and every prediction was served with the same confidence."""
     truth = "abc"[number % 3]
-    served = {"predicted": "d" if wrong else truth, "confidence": 0.9, "uncertain": False}
+    served = {"confidence": 0.9, "uncertain": False}
     return detector.observe(wrong, mended=mended, truth=truth, **served)
 
 
@@ -111,7 +111,7 @@ def served_labels(chance, count, *, changed=False):
 def events(labels):
     detector = ErrorDrift()
     for number, (confidence, wrong) in enumerate(labels):
-        served = {"predicted": "d", "confidence": confidence, "uncertain": confidence < 0.8}
+        served = {"confidence": confidence, "uncertain": confidence < 0.8}
         if detector.observe(wrong, mended=False, truth="abc"[number % 3], **served):
             yield number
 

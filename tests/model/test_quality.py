@@ -25,7 +25,7 @@ def play(rows, label_given=lambda row, truth, predicted: truth):
         answer = model.predict(extract(text), 1)
         predicted, confidence = answer.label, answer.confidence
         label = label_given(row, truth, predicted)
-        served = {"predicted": predicted, "confidence": confidence, "uncertain": confidence < 0.8}
+        served = {"confidence": confidence, "uncertain": confidence < 0.8}
         if factor := drift.observe(predicted != label, mended=False, truth=label, **served):
             model.fade(factor)
         model.learn(extract(text), label)

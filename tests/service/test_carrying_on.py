@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from streamnb.engine.join.seen_index import SeenIndex
-from streamnb.engine.predicting.predictor import Predictor
+from streamnb.engine.predicting.batch import PredictionBatch
 from streamnb.errors import TransientError
 
 
@@ -35,26 +35,26 @@ def test_a_batch_is_counted_though_tidying_fails_after_its_commit(world, monkeyp
 
 
 def test_slow_records_are_committed_before_the_session_ends(world, monkeypatch):
-    def slowly(*arguments, serve=Predictor.serve):
+    def slowly(*arguments, serve=PredictionBatch.serve):
         world.now += 0.02  # all of them together would outlast the session several times
         return serve(*arguments)
 
     for number in range(600):
         world.message(f"m{number}")
-    monkeypatch.setattr(Predictor, "serve", slowly)
+    monkeypatch.setattr(PredictionBatch, "serve", slowly)
     world.run(60)
 
     assert len(world.predictions()) == 600 and world.learner.metric("recoveries_total") == 0
 
 
 def test_records_too_slow_for_the_first_batch_are_tried_again_in_smaller_ones(world, monkeypatch):
-    def slowly(*arguments, serve=Predictor.serve):
+    def slowly(*arguments, serve=PredictionBatch.serve):
         world.now += 0.2  # a new worker's first batch would outlast the session four times
         return serve(*arguments)
 
     for number in range(60):
         world.message(f"m{number}")
-    monkeypatch.setattr(Predictor, "serve", slowly)
+    monkeypatch.setattr(PredictionBatch, "serve", slowly)
     world.run(120)
 
     assert len(world.predictions()) == 60 and world.learner.metric("recoveries_total") == 1

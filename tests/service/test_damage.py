@@ -2,8 +2,10 @@
 
 import hashlib
 import sqlite3
+from contextlib import closing
 
 import pytest
+import zstandard
 
 from streamnb.engine.log import batches
 from streamnb.errors import StreamnbError
@@ -19,9 +21,12 @@ def test_one_changed_letter_in_an_index(world, index):
     worker.start()
     world.run(5)
     worker.release()  # which leaves nothing in SQLite's log
-    content = (worker.path / index).read_bytes()
-    assert b"refund please" in content
-    (worker.path / index).write_bytes(content.replace(b"refund please", b"refuse please"))
+    with closing(sqlite3.connect(worker.path / index)) as database, database:
+        [(block,)] = database.execute("SELECT body FROM blocks")
+        entries = zstandard.decompress(block[:-4])
+        assert b"refund please" in entries
+        changed = zstandard.compress(entries.replace(b"refund please", b"refuse please"))
+        database.execute("UPDATE blocks SET body = ?", (changed + block[-4:],))
 
     worker.start()
     world.feedback("m", "refunds")

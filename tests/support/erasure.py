@@ -9,7 +9,7 @@ from streamnb.service.settings import Settings
 from streamnb.service.state.checkpoint_files import read_checkpoints
 from streamnb.transport.clients import connect
 from tests.support.judge import settle
-from tests.support.simulation.inspection import model_after, opened
+from tests.support.simulation.inspection import model_after, opened, with_blocks
 from tests.support.waiting import until
 
 
@@ -22,7 +22,7 @@ def places_with(service, text):
     for worker in service.workers:
         for file in worker.directory.iterdir():
             with suppress(FileNotFoundError):  # a newer checkpoint has replaced it
-                contents[f"{worker.directory.name}/{file.name}"] = file.read_bytes()
+                contents[f"{worker.directory.name}/{file.name}"] = with_blocks(file.read_bytes())
     return {place for place, content in contents.items() if text.encode() in content.lower()}
 
 

@@ -22,7 +22,10 @@ class SynonymEncoder:
         self.name, self.identity = name, name.partition("/")[2]
 
     def encode(self, texts):
-        return [self._vector(text) if text else None for text in texts]
+        return list(map(self.encode_one, texts))
+
+    def encode_one(self, text):
+        return self._vector(text) if text else None
 
     def _vector(self, text):
         vector = np.frombuffer(hashlib.sha256(text.encode()).digest()[:8], np.int8) / 1000

@@ -63,6 +63,8 @@ class DecidingJoin(Join):
 
     def _add_message(self, seen: Seen, in_topic: bool) -> None:
         """An edit that is uncertain decides nothing, and may outlast the version that did."""
+        if self._written:
+            self.log.steps.run()
         if self._written and any(served.uncertain for served in seen.by_output.values()):
             seen.decided = self._written
             if in_topic:
@@ -124,6 +126,7 @@ class DecidingJoin(Join):
         return self.messages.versions(id) + ([self._arrived] if self._arrived else [])
 
     def _decided(self, id: str) -> Decisions:
+        self.log.steps.run()
         held = self.log.message_state(id)
         decided = dict(held.decided or {}) if held else {}
         for version in self._versions(id):
@@ -164,11 +167,12 @@ class DecidingJoin(Join):
             (replaced.told_as or replaced.answer) if replaced else None,
         )
         value, topic = msgspec.json.encode(decision), self._settings.decisions_topic or ""
+        key = envelope.key_for(id)
         self.output.load += len(value)
         if CLASS_IN_TOPIC not in topic or (topic := self._topics_by_class.get(label, "")):
-            self.output.decisions.setdefault(topic, []).append((envelope.key, value, None))
+            self.output.decisions.setdefault(topic, []).append((key, value, None))
         else:
-            original = Original("decisions", 0, 0, envelope.key, value)
+            original = Original("decisions", 0, 0, key, value)
             self.output.reject(original, "unknown_class", _NO_TOPIC)
 
     @cached_property

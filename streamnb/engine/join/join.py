@@ -23,6 +23,7 @@ from streamnb.engine.join.seen_index import SeenBatch
 from streamnb.engine.log.lessons import FIRST, TEACHER_PREFIX, TIERS, Label, Lesson, Served
 from streamnb.engine.log.seen import PendingLabel, Seen, Settled
 from streamnb.engine.output import ENCODING_LOAD, Output
+from streamnb.engine.predicting.descriptions import Encode
 from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
 from streamnb.engine.state.appender import Appender
 from streamnb.engine.state.ledger import LabelState
@@ -47,9 +48,11 @@ class Join:
         awaited: set[str],
         output: Output,
         now: int,
+        encode: Encode | None,
     ) -> None:
         self.learner, self.log, self.messages = learner, log, messages
         self.awaited, self.output, self._now = awaited, output, now
+        self._encode = encode
         self._settings, self._index = learner.settings, learner.index
         self._answers, self._finders = learner.answers, learner.finders
         self._late_until = learner.late_until()
@@ -110,6 +113,11 @@ class Join:
                 label.skips_first, label.outputs = True, {output: served.answer}
                 if self._answers.are_usable(label):
                     self._teach(label, None, message)
+
+    def text_to_encode(self, label: Label) -> str | None:
+        """The text that feedback is likely to be learnt with, if that has no vector yet."""
+        known = self.messages.find(label.id, label.time) or label
+        return None if known.vector else known.text
 
     def revise(self, seen: Seen) -> None:
         """A waiting message was predicted again."""
@@ -244,6 +252,7 @@ class Join:
         settings = self._settings
         lesson.trusted = lesson.source in settings.trusted_sources and not lesson.by_teacher
         if settings.assume_right_after_ms and not lesson.by_teacher:
+            self.log.steps.run()
             is_due = bool(lesson.served and _may_assume(lesson.served))
             lesson.deferred = is_due and bool(self.messages.versions(lesson.id))
         if held and _confirms_an_edit(lesson, held):
@@ -256,7 +265,7 @@ class Join:
         self._append(msgspec.structs.replace(lesson, label=None, given_as=None))
 
     def _append(self, lesson: Lesson) -> str:
-        output, encode = self.output, self.learner.encode
+        output, encode = self.output, self._encode
         if not self._settings.decisions_topic:
             lesson.envelope = None  # only a decision would need it again
         # A row that waited for the first worker may bring a vector that is not the encoder's.
@@ -270,8 +279,11 @@ class Join:
         output.lessons.append(lesson)
         if lesson.origin == "feedback":
             self._late_until = self.learner.late_until()
-        if (finder := self._finders.get(lesson.output)) and finder.is_due:
-            self.learner.update_thresholds(lesson.output, self.log, output)
+        finder, steps = self._finders.get(lesson.output), self.log.steps
+        if finder and finder.may_be_due(len(steps.afterwards)):
+            steps.run()
+            if finder.is_due:
+                self.learner.update_thresholds(lesson.output, self.log, output)
         return effect.outcome
 
     def _reject(self, label: Label, carrier: Carrier, reason: Reason, detail: str) -> None:

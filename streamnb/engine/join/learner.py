@@ -57,6 +57,7 @@ class Learner:
         unlabelled: Collection[Unlabelled],
         output: Output,
         now: int,
+        ahead: Encode | None = None,
     ) -> Iterator[Join]:
         """Name all that the batch has: what they need is read from disk in a few queries."""
         state, index, late_until = self.state, self.index, self.late_until()
@@ -69,11 +70,12 @@ class Learner:
         checked = joined.union([message.id for message in unlabelled if message.time <= late_until])
         drifts = {name: state.outputs[name].scoring.drift_events for name in self.finders}
         kind = DecidingJoin if self.settings.decisions_topic else Join
-        with appending(state, checked) as log, index.batch(joined, now) as messages:
+        # In this order, the listed predictions are filled in before the index stores them.
+        with index.batch(joined, now) as messages, appending(state, checked) as log:
             for name, finder in self.finders.items():
                 if finder.is_due:
                     self.update_thresholds(name, log, output)
-            yield kind(self, log, messages, awaited, output, now)
+            yield kind(self, log, messages, awaited, output, now, ahead or self.encode)
         for name, before in drifts.items():
             if events := state.outputs[name].scoring.drift_events - before:
                 output.drift_events[name] += events
@@ -125,6 +127,7 @@ class Learner:
         return bool(overdue)
 
     def update_thresholds(self, name: str, log: Appender, output: Output) -> None:
+        log.steps.run()
         wanted = self.settings.of(name).wanted
         by_class = self.answers.class_names[name].of_targets(wanted.class_targets)
         wanted = msgspec.structs.replace(wanted, class_targets=by_class)

@@ -13,6 +13,7 @@ from streamnb.engine.state.renames import renamed_served
 def repredict(request: Repredict, join: Join, predictor: Predictor) -> None:
     learner, output = join.learner, join.output
     state, counts = learner.state, Repredicted(request.request_id, len(request.ids))
+    join.log.steps.run()
     for id in request.ids:
         states, versions = join.log.label_states(id), join.messages.versions(id)
         labelled = {name for name, held in states.items() if held.label is not None}
@@ -33,7 +34,7 @@ def repredict(request: Repredict, join: Join, predictor: Predictor) -> None:
         now = {name: each for name, each in again.by_output.items() if name in unlabelled}
         if not (changed := [x for name, x in now.items() if _has_changed(before.get(name), x)]):
             continue
-        prediction.revised, key = True, last.envelope.key if last.envelope else None
+        prediction.revised, key = True, last.envelope.key_for(id) if last.envelope else None
         if not predictor.has_room(key, value := predictor.encode(prediction), None):
             output.warnings.append(
                 "a revised prediction is too large for its topic, and is left out"

@@ -12,6 +12,7 @@ import msgspec
 Attributes = dict[str, str | list[str]] | None
 Origin = Literal["assumed", "message", "train", "feedback"]
 Outcome = Literal["learned", "corrected", "taken_back", "repeated", "stale", "refused", "retracted"]
+LEARNT: tuple[Outcome, ...] = "learned", "corrected"  # those in which the model learns the label
 
 # An output is one question about a message. It is named by its path, except the first, which has
 # this name whatever its path. Its answer is a class, or else tags in sorted order.
@@ -52,19 +53,25 @@ class Served(Stored):
     tags: Tags | None = None  # the answer of an output of tags
     tags_confidence: float = 0.0  # the chance that those are all the tags that apply, and no other
 
+    def top(self) -> tuple[Answer | None, float]:
+        """The answer, and the confidence in it."""
+        if self.tags is not None:
+            return self.tags, self.tags_confidence
+        for likeliest in self.probabilities.items():
+            return likeliest
+        return None, 0.0
+
     @property
     def answer(self) -> Answer | None:
-        return self.label if self.tags is None else self.tags
+        return self.top()[0]
+
+    @property
+    def confidence(self) -> float:
+        return self.top()[1]
 
     @property
     def label(self) -> str | None:
         return next(iter(self.probabilities), None)
-
-    @property
-    def confidence(self) -> float:
-        if self.tags is not None:
-            return self.tags_confidence
-        return next(iter(self.probabilities.values()), 0.0)
 
     def probability(self, label: Answer) -> float:
         """Classes that were not listed share what the listed ones left.
@@ -94,6 +101,10 @@ class Envelope(Stored):
     key: bytes | None = None
     fields: str | None = None  # the copied fields, as a JSON object
     decides: bool = False  # the message was served while there was a decisions topic
+    key_is_id: bool = False  # and so is not stored a second time
+
+    def key_for(self, id: str) -> bytes | None:
+        return id.encode() if self.key_is_id else self.key
 
 
 class Decided(Stored):
@@ -178,7 +189,7 @@ class Undone(msgspec.Struct, array_like=True, gc=False):
     """A label that was learnt, with all that the model needs in order to take it back."""
 
     label: Answer
-    receipt: bytes
+    receipt: bytes = b""
     content: Content | None = None  # None if it is the same as the lesson's
 
 

@@ -1,30 +1,38 @@
-"""The next messages' vectors, made on other threads while this one predicts."""
+"""The next texts' vectors, made on other threads while this one predicts."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from streamnb.engine.join.learner import Encode
-from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output
-from streamnb.engine.records.decoding import Message
+from streamnb.engine.predicting.descriptions import Encode
 
 # Each takes one text at a time, so more threads would give the same vectors.
 THREADS = 2
 
 
+class EncodingAhead:
+    """Called with a text, it gives the same vector as `encode`."""
+
+    def __init__(self, encode: Encode, threads: ThreadPoolExecutor) -> None:
+        self._encode, self._threads = encode, threads
+        self._vectors: dict[str, Future[bytes | None]] = {}
+
+    def __call__(self, text: str) -> bytes | None:
+        return self._vectors[text].result() if text in self._vectors else self._encode(text)
+
+    def start(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if text not in self._vectors:
+                self._vectors[text] = self._threads.submit(self._encode, text)
+
+
 @contextmanager
-def encoding_ahead(
-    items: Sequence[object], encode: Encode | None, output: Output
-) -> Iterator[Encode | None]:
-    """Gives the same vectors as `encode`. It starts on no more texts than `output` has room for."""
-    room = max(0, FULL_LOAD - output.load) // ENCODING_LOAD if encode else 0
-    texts = dict.fromkeys(item.text for item in items[:room] if type(item) is Message)
-    if encode is None or len(texts) < 2:
-        yield encode
+def encoding_ahead(encode: Encode | None) -> Iterator[EncodingAhead | None]:
+    if encode is None:
+        yield None
         return
     threads = ThreadPoolExecutor(THREADS, "encoder")
     try:
-        vectors = {text: threads.submit(encode, text) for text in texts}
-        yield lambda text: vectors[text].result() if text in vectors else encode(text)
+        yield EncodingAhead(encode, threads)
     finally:
         threads.shutdown(cancel_futures=True)

@@ -1,4 +1,4 @@
-"""One prediction record for each message, with an answer from each output."""
+"""A message's prediction, with an answer from each output."""
 
 from collections.abc import Callable
 
@@ -6,19 +6,14 @@ import msgspec
 
 from streamnb.engine.log.lessons import FIRST, Served
 from streamnb.engine.log.seen import Seen
-from streamnb.engine.output import Output
 from streamnb.engine.predicting.descriptions import Encode
 from streamnb.engine.predicting.prediction import Prediction
 from streamnb.engine.predicting.question import Question
-from streamnb.engine.records.dead_letters import UnusableError, stored_size
-from streamnb.engine.records.decoding import Message
+from streamnb.engine.records.dead_letters import stored_size
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
-from streamnb.model.features import Features, extract
+from streamnb.model.features import Features
 from streamnb.wire import Headers
-
-# Under this size, a key is not what makes a prediction too large for its topic.
-_ORDINARY_KEY = 2_048
 
 EncodePrediction = Callable[[Prediction], bytes]
 
@@ -28,50 +23,27 @@ class Predictor:
         self.encode = encode
         self._name, self._explains, self._size_limit = settings.name, settings.explain, size_limit
         questions = {output: Question(output, settings) for output in settings.records.outputs}
-        self._leading = next(iter(questions.values()))
-        self._first = questions.pop(FIRST, None)
-        self._others = list(questions.values())
-
-    def serve(
-        self, message: Message, state: ModelState, output: Output, encode: Encode | None = None
-    ) -> Seen:
-        """Raises `UnusableError` if the prediction would not fit in its topic."""
-        seen = Seen(
-            message.id,
-            message.time,
-            message.text,
-            None,
-            message.attributes,
-            message.vector,
-            message.author,
-            message.tenant,
-            message.envelope,
-        )
-        # A message that carries its label is learnt next, so the state keeps its features.
-        read = extract if message.label is None else state.features
-        features = read(message.text, message.attributes, message.vector, message.tenant)
-        prediction = self.answer(seen, features, state, encode)
-        key, value, headers = message.record.key, self.encode(prediction), message.headers
-        may_be_large = headers or seen.others or (key and len(key) > _ORDINARY_KEY)
-        if may_be_large and not self.has_room(key, value, headers):
-            detail = "its prediction, key and headers do not fit in the predictions topic"
-            raise UnusableError("record_too_large", detail)
-        output.predictions.append((key, value, headers))
-        leading = self._leading
-        output.observations.append((seen.time, leading.label, leading.confidence, leading.unseen))
-        output.uncertain += prediction.uncertain
-        return seen
+        self.leading = next(iter(questions.values()))
+        self.first = questions.pop(FIRST, None)
+        self._others, self.has_others = list(questions.values()), bool(questions)
 
     def answer(
         self, seen: Seen, features: Features, state: ModelState, encode: Encode | None
     ) -> Prediction:
         """Also notes in `seen` what is served. `encode` is for the descriptions."""
-        if first := self._first:
-            served = seen.served = first.ask(state, features, seen.id, encode)
+        seen.served = Served({}, 0, state.version) if self.first else None
+        return self.fill_in(seen, features, state, encode)
+
+    def fill_in(
+        self, seen: Seen, features: Features, state: ModelState, encode: Encode | None
+    ) -> Prediction:
+        """As `answer`, for a message whose `served` is blank but for its version."""
+        if (first := self.first) and (served := seen.served):
+            answer = first.ask(served, state, features, seen.id, encode)
             prediction = Prediction(
                 seen.id,
-                next(iter(served.probabilities), None),
-                first.confidence,
+                answer.label,
+                answer.confidence,
                 served.probabilities,
                 served.version,
                 served.uncertain,
@@ -90,14 +62,20 @@ class Predictor:
             prediction.fields = msgspec.json.decode(seen.envelope.fields)
         return prediction
 
+    def needs_vector(self, features: Features, state: ModelState) -> bool:
+        """Encoding costs hundreds of times what counting does, so it is kept for the hard cases."""
+        questions = filter(None, [self.first, *self._others])
+        return not all(question.is_plain(state, features) for question in questions)
+
     def _ask_others(
         self, prediction: Prediction, features: Features, state: ModelState, encode: Encode | None
     ) -> dict[str, Served]:
         others, prediction.outputs = {}, {}
         for question in self._others:
-            served = others[question.output] = question.ask(state, features, prediction.id, encode)
+            served = others[question.output] = Served({}, 0, state.version)
+            question.ask(served, state, features, prediction.id, encode)
             prediction.outputs[question.output] = question.shown(served, state, features)
-        if not self._first:  # with tags alone, the top of the prediction speaks for them
+        if not self.first:  # with tags alone, the top of the prediction speaks for them
             prediction.uncertain = any(served.uncertain for served in others.values())
             prediction.audit = any(served.audit for served in others.values())
         return others

@@ -10,10 +10,14 @@ from streamnb.engine.quality.certainty import OTHER_CLASSES, is_audited, least_c
 from streamnb.engine.settings import EngineSettings
 from streamnb.engine.state.model_state import ModelState
 from streamnb.model.features import Features
+from streamnb.model.scoring.scores import SURE
 
 # Once a teacher has answered, a class needs this many labels to be certain. A teacher sees only
 # uncertain messages, so a class that looked sure after one or two labels might never get more.
 _WARM_UP_OF_A_CLASS = 5
+# Counts alone pass many more off-topic messages for familiar than a vector does, so a message goes
+# without one only if it is far more familiar than any cut asks.
+_PLAINLY_FAMILIAR = 0.6
 
 
 class Question:
@@ -29,7 +33,10 @@ class Question:
         is_described = settings.descriptions and not self.is_tags
         self._descriptions = Descriptions(output, settings) if is_described else None
 
-    def ask(self, state: ModelState, features: Features, id: str, encode: Encode | None) -> Served:
+    def ask(
+        self, served: Served, state: ModelState, features: Features, id: str, encode: Encode | None
+    ) -> Any:
+        """Fills in `served`, and returns the model's answer."""
         settings = self._settings
         own = state.output(self.output, self.is_tags) if self.output else state.first
         answer: Any = own.model.predict(features, settings.top_classes)
@@ -60,20 +67,21 @@ class Question:
         ):
             guess |= self._descriptions.improve(answer, state, features, encode)
             self.confidence = answer.confidence
-        share = thresholds.audit_share
-        audit = share > 0 and not uncertain and is_audited(id, share)
-        return Served(
-            answer.probabilities,
-            answer.classes,
-            state.version,
-            uncertain,
-            audit,
-            share,
-            guess,
-            unfamiliar,
-            tags,
-            answer.confidence if self.is_tags else 0.0,
-        )
+        served.probabilities, served.classes = answer.probabilities, answer.classes
+        served.uncertain, served.guess, served.unfamiliar = uncertain, guess, unfamiliar
+        if share := thresholds.audit_share:
+            served.audit_share, served.audit = share, not uncertain and is_audited(id, share)
+        if self.is_tags:
+            served.tags, served.tags_confidence = tags, answer.confidence
+        return answer
+
+    def is_plain(self, state: ModelState, features: Features) -> bool:
+        """Whether the counts alone leave so little doubt that a vector would seldom matter."""
+        if self.is_tags:
+            return False
+        answer = self.ask(served := Served({}, 0, 0), state, features, "", None)
+        is_sure = not served.uncertain and answer.confidence >= SURE
+        return is_sure and bool(answer.familiarity >= _PLAINLY_FAMILIAR)
 
     def explain(self, state: ModelState, features: Features) -> list[Evidence] | None:
         if not self._settings.explain or self.is_tags:

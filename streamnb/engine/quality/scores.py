@@ -44,7 +44,7 @@ class Score(msgspec.Struct, array_like=True, frozen=True, gc=False):
     def of(
         cls, lesson: Lesson, served: Served, label: Answer, number: int = 0, version: int = 0
     ) -> Self:
-        predicted, confidence = served.answer, served.confidence
+        predicted, confidence = served.top()
         if served.uncertain or served.audit:
             kind = UNCERTAIN if served.uncertain else AUDITED
         else:

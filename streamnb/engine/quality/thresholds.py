@@ -85,8 +85,15 @@ class ThresholdFinder:
 
     @property
     def is_due(self) -> bool:
+        return self.may_be_due(0)
+
+    def may_be_due(self, unscored: int) -> bool:
+        """Whether a search could be due once so many more labels are scored."""
         board = self._board
-        return board.changes >= self._due_at_changes or board.excess_errors >= self._due_at_errors
+        return (
+            board.changes + unscored >= self._due_at_changes
+            or board.excess_errors + unscored >= self._due_at_errors
+        )
 
     def search(self, wanted: Thresholds, logged: Thresholds | None) -> Thresholds | None:
         """The thresholds to log for the targets in `wanted`, or None if the log's will do."""

@@ -31,6 +31,7 @@ _CLOCK_SKEW_MS = 60_000
 # with the key's schema stays, because the prediction has the same key.
 _NOT_COPIED = (VALUE_SCHEMA_HEADER, "apicurio.value.", INPUT_HEADER)
 _NO_SCHEMAS = SchemaReaders()
+_KEYED_BY_ID = Envelope(key_is_id=True)  # shared, as it is the usual one
 
 
 class Message(msgspec.Struct, gc=False):
@@ -122,9 +123,10 @@ class Decoder:
         if found.text is None and found.attributes is None and found.vector is None:
             remedy = "--envelope debezium" if change_event(fields) else "--text-field"
             raise UnusableError("missing_text", f"no text and no features; see {remedy}")
+        id = found.id or self._id_in_key(record, fields, is_row) or _position_id(record)
         return Message(
             record,
-            found.id or self._id_in_key(record, fields, is_row) or _position_id(record),
+            id,
             _time(record, now),
             found.text or "",
             found.attributes,
@@ -135,7 +137,7 @@ class Decoder:
             found.vector,
             found.tenant,
             found.outputs,
-            self._envelope(record, fields) if record.key or self._wraps_all else None,
+            self._envelope(record, id, fields) if record.key or self._wraps_all else None,
         )
 
     def feedback(self, record: Record, now: int) -> Label | Skip:
@@ -252,15 +254,18 @@ class Decoder:
             answers.setdefault(output, value)
         return answers
 
-    def _envelope(self, record: Record, fields: Fields) -> Envelope:
+    def _envelope(self, record: Record, id: str, fields: Fields) -> Envelope:
         key = record.key
+        is_id = key == id.encode()
+        if is_id and not self._wraps_all:
+            return _KEYED_BY_ID
         if key and len(key) > values.MAX_COPIED_BYTES:
             if self._decides:
                 detail = f"the key is over {values.MAX_COPIED_BYTES} bytes, too long for a decision"
                 raise UnusableError("record_too_large", detail)
             key = None
         copied = self._reader.copied(fields) if self._format.copy_fields else None
-        return Envelope(key, copied, self._decides)
+        return Envelope(None if is_id else key, copied, self._decides, is_id)
 
     def _is_partial(self, fields: Fields) -> bool:
         """Whether Debezium left out a part of the content."""

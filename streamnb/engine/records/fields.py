@@ -1,5 +1,6 @@
 """What the field settings make of one object, whether it came in a record or is a file's row."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -27,6 +28,13 @@ class FieldReader:
         paths = (FieldPath(path) for _, path in form.paths)
         self.nested_paths = [path for path in paths if not path.is_name]
         self._surely_short = form.max_text_bytes // 4
+        optional: list[tuple[str, str | None, Callable[[Any], object]]] = [
+            ("source", form.source_field, values.as_source),
+            ("author", form.author_field, values.as_author),
+            ("vector", form.vector_field, values.as_vector),
+            ("tenant", form.tenant_field, values.as_tenant),
+        ]
+        self._optional = [(name, path, as_value) for name, path, as_value in optional if path]
 
     def flatten(self, fields: Fields) -> Fields:
         """A copy of the fields, with what each path finds under that path's whole name."""
@@ -62,20 +70,15 @@ class FieldReader:
             if len(text) > self._surely_short:
                 values.within_limit(text, form.max_text_bytes)
         given = None if form.id_field == KEY else values.as_id(fields.get(form.id_field))
-        label = fields.get(form.label_field) if form.has_first else None
-        return Example(
-            given or "",
-            text,
-            attributes,
-            None
-            if label is None or label is UNCHANGED
-            else values.as_label(label, form.label_field),
-            values.as_source(fields.get(form.source_field)) if form.source_field else None,
-            values.as_author(fields.get(form.author_field)) if form.author_field else None,
-            values.as_vector(fields.get(form.vector_field)) if form.vector_field else None,
-            values.as_tenant(fields.get(form.tenant_field)) if form.tenant_field else None,
-            self._other_labels(fields) if form.others else None,
-        )
+        example = Example(given or "", text, attributes)
+        label = fields.get(form.label_field)
+        if label is not None and label is not UNCHANGED and form.has_first:
+            example.label = values.as_label(label, form.label_field)
+        for name, path, as_value in self._optional:
+            setattr(example, name, as_value(fields.get(path)))
+        if form.others:
+            example.outputs = self._other_labels(fields)
+        return example
 
     def copied(self, fields: Fields) -> str:
         """The fields to copy, as a JSON object."""

@@ -9,13 +9,14 @@ from streamnb.engine.log.lessons import Decided, Effect, Lesson
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.state.ledger import LabelState, LedgerBatch, MessageState
 from streamnb.engine.state.model_state import ModelState
+from streamnb.engine.state.steps import Steps
 
 
 class Appender:
     """Numbers new entries, and applies them."""
 
     def __init__(self, state: ModelState, batch: LedgerBatch) -> None:
-        self._state, self._batch = state, batch
+        self._state, self._batch, self.steps = state, batch, Steps()
 
     def message_state(self, id: str) -> MessageState | None:
         """For reading only."""
@@ -34,7 +35,7 @@ class Appender:
         if message and message.envelope == lesson.envelope:
             lesson.envelope = None
         lesson.sequence = self._state.sequence + 1
-        effect = lesson.effect = self._state.apply(lesson, self._batch)
+        effect = lesson.effect = self._state.apply(lesson, self._batch, self.steps)
         if is_repeat and effect.truth is None and effect.outcome in ("repeated", "stale"):
             lesson.text = lesson.attributes = lesson.vector = None
             lesson.same_content = True
@@ -47,7 +48,7 @@ class Appender:
         lesson.decided = message.decided = decided
 
     def append_thresholds(self, thresholds: Thresholds) -> Thresholds:
-        """Returns the entry to log."""
+        """Returns the entry to log. No step may be waiting."""
         thresholds = msgspec.structs.replace(thresholds, sequence=self._state.sequence + 1)
         self._state.follow_thresholds(thresholds)
         return thresholds
@@ -57,4 +58,6 @@ class Appender:
 def appending(state: ModelState, likely_ids: Collection[str]) -> Iterator[Appender]:
     assert state.ledger is not None
     with state.ledger.batch(likely_ids) as batch:
-        yield Appender(state, batch)
+        log = Appender(state, batch)
+        yield log
+        log.steps.run()

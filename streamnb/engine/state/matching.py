@@ -44,7 +44,10 @@ class Matcher:
             return True
         parts = [entry.text or "", *(value for _, value in pairs)]
         if envelope := entry.envelope:
-            parts += [_as_text(envelope.key or b""), _as_text((envelope.fields or "").encode())]
+            parts += [
+                _as_text(envelope.key_for(entry.id) or b""),
+                _as_text((envelope.fields or "").encode()),
+            ]
         return bool(self._phrases) and self._has_phrase("\n".join(parts))
 
     def among(self, entries: Iterable[Entry]) -> Iterator[Label | Seen]:

@@ -10,15 +10,17 @@ from typing import Any, Self, cast
 import msgspec
 import numpy as np
 
-from streamnb.engine.log.lessons import FIRST, Attributes, Content, Effect, Lesson
+from streamnb.engine.log.lessons import FIRST, LEARNT, Attributes, Content, Effect, Lesson
 from streamnb.engine.log.spec import ModelSpec, Thresholds, id_hash
-from streamnb.engine.state.ledger import Ledger, LedgerBatch, MessageState
+from streamnb.engine.state.ledger import LabelState, Ledger, LedgerBatch, MessageState
 from streamnb.engine.state.outputs import Arrays as Arrays
 from streamnb.engine.state.outputs import OutputState, SavedOutput
 from streamnb.engine.state.renames import renamed, renamed_thresholds
+from streamnb.engine.state.scoring import LessonStep
 from streamnb.engine.state.standing import decide, has_content_of, state_for
+from streamnb.engine.state.steps import Steps
 from streamnb.model.features import Features, extract
-from streamnb.model.naive_bayes import NaiveBayes, Receipt
+from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.tags import TagModel
 
 # Called with each lesson just before it is applied.
@@ -62,8 +64,7 @@ class ModelState:
         # The latest time of feedback that was learnt with its own text, before any message.
         self.unjoined_time: int | None = None
         self.feedback_time = 0  # of the latest feedback
-        self._last_content: tuple[object, ...] = ()
-        self._last_features = extract("")
+        self.last_features: tuple[tuple[object, ...], Features] = (), extract("")  # by content
 
     @property
     def is_complete(self) -> bool:
@@ -85,24 +86,29 @@ class ModelState:
         self, text: str, attributes: Attributes, vector: bytes | None, tenant: str | None = None
     ) -> Features:
         """The last are kept, as a message may be predicted and then learnt by each output."""
-        if (content := (text, attributes, vector, tenant)) != self._last_content:
-            self._last_content, self._last_features = content, extract(*content)
-        return self._last_features
+        if (content := (text, attributes, vector, tenant)) != self.last_features[0]:
+            self.last_features = content, extract(*content)
+        return self.last_features[1]
 
     def follow(self, lessons: Sequence[Lesson], preview: Preview | None = None) -> None:
         """Apply lessons read from the log, skipping those already applied."""
-        new = [lesson for lesson in lessons if lesson.sequence > self.sequence]
+        new, steps = [lesson for lesson in lessons if lesson.sequence > self.sequence], Steps()
         if self.ledger is None:
             for lesson in new:
                 lesson = renamed(lesson, self.spec.renames)
                 assert lesson.effect, "a generation's copies are read only with a ledger"
-                self._enact(lesson, lesson.effect, self._output_of(lesson))
+                output = self._output_of(lesson)
+                is_new = _is_new(lesson, output)
+                self._list(lesson, lesson.effect, output, None, is_new, steps)
+            steps.run()
             return
         with self.ledger.batch({lesson.id for lesson in new}) as batch:
             for lesson in new:
                 if preview:
+                    steps.run()
                     preview(self, lesson)
-                self.apply(lesson, batch)
+                self.apply(lesson, batch, steps)
+            steps.run()
 
     def follow_spec(self, sequence: int) -> None:
         """Step over a spec's entry in the log: ours, or one that ours replaced."""
@@ -114,35 +120,37 @@ class ModelState:
         self.sequence = thresholds.sequence
         self.thresholds[thresholds.output] = renamed_thresholds(thresholds, self.spec.renames)
 
-    def apply(self, lesson: Lesson, batch: LedgerBatch) -> Effect:
-        """Work out what the lesson does from its id's state in the ledger, and do it."""
-        spec, message = self.spec, batch.states[lesson.id] or MessageState({})
-        held = message.outputs.get(lesson.output)
+    def apply(self, lesson: Lesson, batch: LedgerBatch, steps: Steps) -> Effect:
+        """Work out what the lesson does from its id's state in the ledger, and list that."""
+        spec, message = self.spec, batch.states[lesson.id]
+        if message is None:
+            message, held = MessageState({}), None
+        else:
+            held = message.outputs.get(lesson.output)
         if lesson.same_content:
             lesson = msgspec.structs.replace(lesson)
             lesson.take_content(held.last_content if held else Content(""))
-        is_retracted = bool(spec.retractions) and spec.retracts(lesson)
+        is_retracted = spec.retracts(lesson) if spec.retractions else False
         # The ledger keeps the prediction as it was served, since later lessons are logged with it.
         state = message.outputs[lesson.output] = state_for(lesson, held, is_retracted)
         if spec.renames or lesson.given_as:
             lesson = renamed(lesson, spec.renames)
         output = self._output_of(lesson) if lesson.output else self.first
+        is_new = _is_new(lesson, output)
         if is_retracted:
             effect = Effect("retracted")
-        elif not (
-            lesson.label is None or output is None or output.accepts(lesson.label, lesson.tenant)
-        ):
+        elif is_new and output and not output.accepts(lesson.label or (), lesson.tenant):
             effect = Effect("refused")
         else:
-            effect = decide(lesson, state)
-        if receipt := self._enact(lesson, effect, output):
-            state.receipt, state.other_content = receipt, None
-        else:
-            state.other_content = None if has_content_of(lesson, state) else lesson.content
+            effect = decide(lesson, state, state is held)
+        self._list(lesson, effect, output, state, is_new, steps)
+        is_held = effect.outcome in LEARNT or has_content_of(lesson, state)
+        state.other_content = None if is_held else lesson.content
         if lesson.from_row or (lesson.origin == "message" and effect.outcome != "stale"):
             state.row_label = lesson.label
-        message.envelope = lesson.envelope or message.envelope
-        message.decided = lesson.decided or message.decided
+        if lesson.envelope or lesson.decided:
+            message.envelope = lesson.envelope or message.envelope
+            message.decided = lesson.decided or message.decided
         batch.put(lesson.sequence, lesson.id, message)
         return effect
 
@@ -153,8 +161,15 @@ class ModelState:
             return self.outputs.get(lesson.output)
         return self.output(lesson.output, not isinstance(lesson.label, str))
 
-    def _enact(self, lesson: Lesson, effect: Effect, output: OutputState | None) -> Receipt | None:
-        """Returns the model's receipt if it learnt the lesson."""
+    def _list(
+        self,
+        lesson: Lesson,
+        effect: Effect,
+        output: OutputState | None,
+        state: LabelState | None,
+        is_new: bool,
+        steps: Steps,
+    ) -> None:
         self.sequence, given_time = lesson.sequence, lesson.given_time
         self.lessons += 1
         if self.oldest_time is None or given_time < self.oldest_time:
@@ -164,12 +179,17 @@ class ModelState:
             if lesson.has_own_text and not lesson.served:
                 self.unjoined_time = max(self.unjoined_time or 0, lesson.time)
         if output is None:
-            return None
+            return
         features = self.features(lesson.text or "", lesson.attributes, lesson.vector, lesson.tenant)
-        receipt = output.enact(lesson, effect, features, self.version)
-        if receipt or effect.undone:
+        is_learnt = effect.outcome in LEARNT
+        step = LessonStep(lesson, effect, features, self.version, state, is_new and is_learnt)
+        steps.of_models.append((output.enact, step))
+        steps.afterwards.append((output.scoring.score, step))
+        if is_learnt or effect.undone:
             self.version += 1
-        return receipt
+        # The join asks the models for their classes and tenants, so a change to those cannot wait.
+        if is_new or effect.undone:
+            steps.run()
 
     def snapshot(self) -> tuple[SavedState, Arrays]:
         """Copies, which another thread may write out. Saves the ledger to match."""
@@ -212,3 +232,7 @@ class ModelState:
         state.feedback_time = saved.feedback_time
         state.erased.update(arrays["erased"].tolist() if "erased" in arrays else ())
         return state
+
+
+def _is_new(lesson: Lesson, output: OutputState | None) -> bool:
+    return not (lesson.label is None or output is None or output.has(lesson.label, lesson.tenant))

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from streamnb.engine.log.lessons import Answer, Effect, Lesson
+from streamnb.engine.log.lessons import LEARNT, Answer
 from streamnb.engine.log.spec import ModelSpec
-from streamnb.engine.state.scoring import SavedScoring, Scoring
-from streamnb.model.features import Features, extract
-from streamnb.model.naive_bayes import NaiveBayes, Receipt
+from streamnb.engine.state.scoring import LessonStep, SavedScoring, Scoring
+from streamnb.model.features import extract
+from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.tags import TagModel
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -44,22 +45,29 @@ class OutputState:
         has_room = tenant is None or model.accepts_tenant(tenant)
         return has_room and isinstance(label, str) and model.accepts(label)
 
-    def enact(
-        self, lesson: Lesson, effect: Effect, features: Features, version: int
-    ) -> Receipt | None:
-        """Returns the model's receipt if it learnt the lesson."""
+    def has(self, label: Answer, tenant: str | None) -> bool:
+        """Whether it has examples of all that the label names, and of the tenant."""
+        model: Any = self.model
+        if self.is_tags:
+            return self.examples > 0 and isinstance(label, tuple) and all(map(model.knows, label))
+        return bool(model.knows(label) and (tenant is None or model.knows_tenant(tenant)))
+
+    def enact(self, step: LessonStep) -> None:
         model: Any = self.model  # `accepts` has seen to it that its labels are of its own kind
-        self.scoring.note(lesson, effect, features, version, self.examples)
-        if undone := effect.undone:
+        self.scoring.watch(step, self.examples)
+        if undone := step.effect.undone:
+            if step.state:
+                undone.receipt = step.state.receipt
             old = undone.content
-            learnt = extract(old.text, old.attributes, old.vector, old.tenant) if old else features
+            learnt = extract(*astuple(old)) if old else step.features
             model.unlearn(learnt, undone.label, undone.receipt)
             self.examples -= 1
-        if lesson.label is None or effect.outcome not in ("learned", "corrected"):
-            return None
-        self.examples, self.is_taught = self.examples + 1, True
-        receipt: Receipt = model.learn(features, lesson.label)
-        return receipt
+        if step.effect.outcome in LEARNT:
+            self.examples += 1
+            self.is_taught = True
+            receipt = model.learn(step.features, step.lesson.label)
+            if step.state:
+                step.state.receipt = receipt
 
     def snapshot(self) -> tuple[SavedOutput, Arrays]:
         model, arrays = self.model.snapshot()

@@ -23,8 +23,11 @@ def state_for(lesson: Lesson, held: LabelState | None, is_retracted: bool) -> La
     return state
 
 
-def decide(lesson: Lesson, state: LabelState) -> Effect:
-    """Bring the id's state up to date, except for the receipt, which only the model can give."""
+def decide(lesson: Lesson, state: LabelState, was_held: bool) -> Effect:
+    """Bring the id's state up to date, except for receipts, which only the model can give.
+
+    One that was not held before has the lesson's content already.
+    """
     label, rank = lesson.label, lesson.rank
     is_stale = rank < state.rank
     truth = None
@@ -44,13 +47,14 @@ def decide(lesson: Lesson, state: LabelState) -> Effect:
     undone = None
     if state.label is not None:
         outcome = "taken_back" if label is None else "corrected"
-        undone = Undone(state.label, state.receipt)
+        undone = Undone(state.label)
         if not has_content_of(lesson, state):
             undone.content = state.content
     state.label = label
-    if label is not None:
+    if label is not None and was_held:
         _take_content(state, lesson)
-        state.served = lesson.served or state.served
+    if label is not None and lesson.served:
+        state.served = lesson.served
     return Effect(outcome, truth, undone)
 
 

@@ -16,6 +16,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import astuple
 
 from streamnb.model.fading.adwin import Adwin, change_point
 from streamnb.model.fading.outcomes import MENDED, RIGHT, WRONG, Outcome
@@ -82,10 +83,8 @@ class ErrorDrift:
     def observe(
         self,
         wrong: bool,
-        *,
         mended: bool,
         truth: str,
-        predicted: str | None,
         confidence: float,
         uncertain: bool,
     ) -> float | None:
@@ -93,7 +92,7 @@ class ErrorDrift:
 
         `mended` says that the model has since come to answer this message rightly. Such errors are
         reported, but are no reason to fade: a burst on a new topic gives many while labels lag.
-        `predicted`, `confidence` and `uncertain` are as they were served.
+        `confidence` and `uncertain` are as they were served.
         """
         history, window = self._history, self._window
         if not history or truth != history[-1].truth:
@@ -183,7 +182,7 @@ class ErrorDrift:
 
 def _baseline(outcomes: Sequence[Outcome]) -> Baseline:
     baseline: Baseline = {}
-    for truth, uncertain, confidence, result in outcomes:
+    for truth, uncertain, confidence, result in map(astuple, outcomes):
         key = truth, uncertain, bisect(BANDS, confidence)
         labels, errors, confidences = baseline.get(key, (0, 0, 0))
         baseline[key] = labels + 1, errors + (result != RIGHT), confidences + confidence
@@ -224,7 +223,7 @@ def _share_left(baseline: Baseline, outcomes: Sequence[Outcome]) -> float:
         right[key[:2]] += count - errors
     labels = wrong = 0
     expected_right = 0.0
-    for truth, uncertain, _, result in outcomes:
+    for truth, uncertain, _, result in map(astuple, outcomes):
         if count := earlier[truth, uncertain]:
             labels, wrong = labels + 1, wrong + (result == WRONG)
             expected_right += right[truth, uncertain] / count

@@ -1,11 +1,11 @@
 """What the drift detector keeps of each label."""
 
-from typing import NamedTuple
+import msgspec
 
 RIGHT, WRONG, MENDED = range(3)
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, array_like=True, frozen=True, gc=False):
     truth: str
     uncertain: bool
     confidence: float  # in per cent

@@ -9,6 +9,8 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import astuple
+
 from streamnb.model.fading.outcomes import RIGHT, Outcome
 
 MOSTLY = 0.7
@@ -51,7 +53,7 @@ def are_corrections(earlier: Sequence[Outcome], outcomes: Sequence[Outcome]) -> 
     # People may correct every mistake, or only those that were certain and so were acted on.
     against_all, against_certain = _evidence(earlier), _evidence(_certain(earlier))
     not_all = not_certain = 0.0
-    for _, uncertain, confidence, result in outcomes:
+    for _, uncertain, confidence, result in map(astuple, outcomes):
         if result != RIGHT:
             steps = (
                 against_all(confidence),

@@ -5,8 +5,6 @@ n / (n + 1), where n is its count in the class. With a vector, that is multiplie
 cosine to the class's mean. What is usual depends on the data, so the cut comes from the labels.
 """
 
-from collections import deque
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,7 +28,7 @@ class FamiliarityCut:
     def __init__(self, highest: float) -> None:
         self.value = 0.0
         self._highest = highest
-        self._recent: deque[float] = deque(maxlen=WINDOW)
+        self._ring = np.zeros(WINDOW)  # the latest familiarities
         self._added = 0
         self._unmatched = 0  # the certain messages that no uncertain one has followed yet
 
@@ -42,15 +40,18 @@ class FamiliarityCut:
             self._unmatched -= 1
         elif self._added >= FIRST_FEW:
             return
-        self._recent.append(familiarity)
+        self._ring[self._added % WINDOW] = familiarity
         self._added += 1
         if not self._added % REFRESH:
-            self.value = min(self._highest, sorted(self._recent)[len(self._recent) // ONE_IN])
+            recent = self._ring[: self._added].copy()
+            recent.partition(place := len(recent) // ONE_IN)
+            self.value = min(self._highest, recent.item(place))
 
     def snapshot(self) -> NDArray[np.float64]:
-        return np.array([self.value, self._added, self._unmatched, *self._recent])
+        oldest_first = np.roll(self._ring[: self._added], -self._added)
+        return np.array([self.value, self._added, self._unmatched, *oldest_first])
 
     def restore(self, stored: NDArray[np.float64]) -> None:
         self.value, added, unmatched, *recent = stored.tolist()
         self._added, self._unmatched = int(added), int(unmatched)
-        self._recent.extend(recent)
+        self._ring[: len(recent)] = np.roll(recent, self._added)

@@ -85,6 +85,10 @@ class TagModel:
             scorer.unfamiliar,
         )
 
+    def answer(self, features: Features) -> tuple[str, ...]:
+        """The chosen tags, in sorted order."""
+        return tuple(sorted(self.predict(features, 1).labels))
+
     def learn(self, features: Features, tags: tuple[str, ...]) -> Receipt:
         """Learn that these tags apply, and that no other does."""
         if not self.accepts(*tags):

@@ -46,7 +46,7 @@ class Encoders:
         if wanted is None:
             return None
         encoder = self._encoder(wanted)
-        return lambda text: encoder.encode([text])[0]
+        return encoder.encode_one
 
     def _encoder(self, wanted: EncoderSpec) -> "Encoder":
         return self._chosen or self._opening[wanted].result()

@@ -65,4 +65,4 @@ def _added_encoder(
     if spec.encoder:
         check_identity(encoder, spec.encoder)
         return None, None
-    return EncoderSpec(encoder.name, encoder.identity), lambda text: encoder.encode([text])[0]
+    return EncoderSpec(encoder.name, encoder.identity), encoder.encode_one

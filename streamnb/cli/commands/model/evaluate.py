@@ -180,7 +180,7 @@ def _open_encoder(name: str) -> Callable[[str], bytes | None]:
     from streamnb.model.encoder import Encoder
 
     encoder = Encoder.open(name, warn)
-    return lambda text: encoder.encode([text])[0]
+    return encoder.encode_one
 
 
 def _suggest_encoder(settings: Settings, card: Scorecard) -> None:

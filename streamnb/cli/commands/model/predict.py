@@ -15,16 +15,15 @@ from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.terminal import UTF8_TEXT, progress, say, say_json, say_table, warn
 from streamnb.engine.log.lessons import FIRST
-from streamnb.engine.output import Output, SizeLimits
+from streamnb.engine.log.seen import Seen
+from streamnb.engine.output import SizeLimits
 from streamnb.engine.predicting.prediction import OutputPrediction, Prediction
-from streamnb.engine.records.decoding import Message
 from streamnb.engine.records.examples import Example
 from streamnb.engine.records.fields import FieldReader
 from streamnb.engine.records.values import MAX_VALUE_BYTES, as_attributes, as_tenant
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import SETTINGS, Settings
 from streamnb.service.settings.base import flag_of
-from streamnb.wire import Record
 
 _USUAL_EVIDENCE = 5
 _WITHOUT = ("source_field", "author_field", "message_format", "fold_label_case")
@@ -112,13 +111,13 @@ class _SavedModel:
 
     def predict(self, example: Example) -> bytes:
         text, attributes = example.text or "", dict(example.attributes or {}) or None
-        message = Message(Record("", 0, 0, 0, None, None), example.id, 0, text, attributes, None)
-        encoder = self._encoder
-        encode = (lambda text: encoder.encode([text])[0]) if encoder else None
-        message.vector = encode(text) if encode else example.vector
-        message.tenant, output = example.tenant, Output()
-        self._predictor.serve(message, self._state, output, encode)
-        return output.predictions[0][1]
+        seen = Seen(example.id, 0, text, None, attributes, example.vector, tenant=example.tenant)
+        state, predictor, encoder = self._state, self._predictor, self._encoder
+        encode = encoder.encode_one if encoder else None
+        features = state.features(text, attributes, None if encode else seen.vector, seen.tenant)
+        if encode and predictor.needs_vector(features, state):
+            features = state.features(text, attributes, encode(text), seen.tenant)
+        return msgspec.json.encode(predictor.answer(seen, features, state, encode))
 
 
 def _predict_file(settings: Settings, file: Source, saved: Path | None) -> None:
