@@ -139,7 +139,7 @@ class Config:
             "transaction.timeout.ms": milliseconds(timeout),
             "retry.backoff.ms": _TRANSACTION_BACKOFF_MS,
             "batch.size": batch_bytes,
-            "linger.ms": 100,  # a commit does not wait for it
+            "linger.ms": 2,  # so that the records are on their way while the offsets are sent
             # A commit's records are all in memory already.
             "queue.buffering.max.messages": 0,
             "queue.buffering.max.kbytes": 2**31 - 1,

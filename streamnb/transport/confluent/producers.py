@@ -1,8 +1,8 @@
 """The transactional writer and the plain publisher, through confluent-kafka."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -95,9 +95,7 @@ class ConfluentWriter:
         try:
             with translated("commit"):
                 self._producer.begin_transaction()
-                self._write(records, deadline)
-                for group_offsets in by_group(offsets):
-                    self._send_offsets(group_offsets, deadline)
+                self._write(records, offsets, deadline)
                 self._producer.commit_transaction(deadline.left)
         except StreamnbError:
             # Left open, the transaction would hold every reader back until it timed out.
@@ -111,9 +109,30 @@ class ConfluentWriter:
         self._is_spent = True
         _abandon(self._producer)
 
-    def _write(self, records: Mapping[str, Sequence[Outgoing]], deadline: Deadline) -> None:
-        try:
+    def _write(
+        self,
+        records: Mapping[str, Sequence[Outgoing]],
+        offsets: Sequence[GroupOffsets],
+        deadline: Deadline,
+    ) -> None:
+        """The offsets go while the records are on their way, which saves a round trip."""
+        with self._blaming(records):
             self._produce(records, deadline)
+        try:
+            for group_offsets in by_group(offsets):
+                self._send_offsets(group_offsets, deadline)
+        except StreamnbError:
+            # A record that was refused fails the offsets too, and is then the real cause.
+            with suppress(TransientError), self._blaming(records):
+                self._flush(deadline)
+            raise
+        with self._blaming(records):
+            self._flush(deadline)
+
+    @contextmanager
+    def _blaming(self, records: Mapping[str, Sequence[Outgoing]]) -> Iterator[None]:
+        try:
+            yield
         except StreamnbError as error:
             action = "write to topic " + " or ".join(topic for topic in records if records[topic])
             raise self._cause_of(error, action) from None
@@ -156,6 +175,8 @@ class ConfluentWriter:
                         produce(topic, value, key, partition, headers=list(headers))
                     else:
                         produce(topic, value, key, partition)
+
+    def _flush(self, deadline: Deadline) -> None:
         with translated("commit"):
             if self._producer.flush(deadline.left):
                 raise timed_out("commit")

@@ -143,7 +143,10 @@ class KafkaPythonPublisher:
 
     def _await_batches(self, at_most: int) -> None:
         try:
-            self._producer.await_batches(Deadline(PUBLISH_SECONDS), at_most=at_most)
+            if at_most:
+                self._producer.await_batches(Deadline(PUBLISH_SECONDS), at_most=at_most)
+            else:
+                self._producer.flush_batches(Deadline(PUBLISH_SECONDS))
         except errors.KafkaError as error:
             raise translate("send records", error) from None
         _raise_refusal(self._producer)

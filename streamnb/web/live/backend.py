@@ -1,6 +1,5 @@
 """The threads that talk to Kafka, so that no request waits for it unless it must."""
 
-import asyncio
 import logging
 import threading
 import time
@@ -148,8 +147,7 @@ class Backend:
         if not self.is_kafka_up:
             raise kafka_unavailable("Kafka does not answer, so nothing was stored; try again")
         try:
-            async with asyncio.timeout(_WRITE_SECONDS):
-                await asyncio.wrap_future(self._handover.submit(entries))
+            await self._handover.store(entries, _WRITE_SECONDS)
         except (TimeoutError, TransientError):
             detail = "Kafka has not confirmed the write, and may yet store it; send it again"
             raise kafka_unavailable(detail) from None

@@ -1,8 +1,10 @@
 """Writes messages and labels to the seen topic, for the learner, and the pages' claims.
 
-Requests that arrive while one write is awaited share the next, so a round trip serves many.
+Requests that arrive while one write is awaited share the next, so a round trip serves many. They
+are gathered on the event loop, as waking another thread costs more than a prediction does.
 """
 
+import asyncio
 import queue
 from concurrent.futures import Future
 from contextlib import suppress
@@ -28,12 +30,16 @@ class Handover:
         self._topic, self._transport = topic, transport
         self._waiting: queue.SimpleQueue[_Waiting] = queue.SimpleQueue()
         self._publisher: Publisher | None = None
+        self._gathered: list[Entry] | None = None  # for the next write, while more may join it
+        self._storing: asyncio.Task[None] | None = None  # the latest write
 
-    def submit(self, entries: list[Entry]) -> Future[None]:
-        """Done once Kafka has them all. If it is cancelled in time, none is written."""
-        waiting = _Waiting(entries, Future())
-        self._waiting.put(waiting)
-        return waiting.stored
+    async def store(self, entries: list[Entry], seconds: float) -> None:
+        """Returns once Kafka has them. Raises `TimeoutError` if it has not after about so long."""
+        if self._gathered is None or self._storing is None:
+            self._gathered = []
+            self._storing = asyncio.create_task(self._store(self._gathered, self._storing, seconds))
+        self._gathered += entries
+        await asyncio.shield(self._storing)  # so that a caller who leaves cancels nobody else's
 
     def submit_note(self, key: bytes) -> None:
         self._waiting.put(_Waiting([], Future(), key))
@@ -59,6 +65,19 @@ class Handover:
         publisher, self._publisher = self._publisher, None
         if publisher:
             publisher.close()
+
+    async def _store(
+        self, entries: list[Entry], before: asyncio.Task[None] | None, seconds: float
+    ) -> None:
+        """If its time runs out before the writing thread comes to it, nothing is written."""
+        async with asyncio.timeout(seconds):
+            try:
+                if before and not before.done():
+                    await asyncio.wait([before])
+            finally:
+                self._gathered = None
+            self._waiting.put(waiting := _Waiting(entries, Future()))
+            await asyncio.wrap_future(waiting.stored)
 
     def _write(self, taken: list[_Waiting]) -> None:
         publisher = self._publisher = self._publisher or self._transport.publisher()

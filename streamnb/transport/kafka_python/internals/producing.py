@@ -23,6 +23,7 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.first_failure: tuple[str, BaseException] | None = None  # with its topic
+        self._coordinators: dict[str, object] = {}  # by group
         self._settled = threading.Condition()
         release = self._accumulator.deallocate
 
@@ -76,6 +77,15 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
         if is_news:
             self._sender.wakeup()
 
+    def flush_batches(self, deadline: Deadline) -> None:
+        """As `await_batches`, and no batch lingers for more records."""
+        self._accumulator.begin_flush()
+        try:
+            self._sender.wakeup()
+            self.await_batches(deadline)
+        finally:
+            self._accumulator._flushes_in_progress.decrement()
+
     def await_batches(self, deadline: Deadline, *, at_most: int = 0) -> None:
         """Wait until no more than this many are unanswered, or one has failed."""
         unanswered = self._accumulator._incomplete._incomplete
@@ -94,7 +104,11 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
             for partition, offset in next_offsets.items()
         }
         manager = self._transaction_manager
+        # The client remembers one coordinator for all groups. With our two, it would ask the wrong
+        # broker first in every transaction.
+        manager._consumer_group_coordinator = self._coordinators.get(metadata.group_id)
         self._await(manager.send_offsets_to_transaction(positions, metadata), deadline)
+        self._coordinators[metadata.group_id] = manager._consumer_group_coordinator
 
     def end_transaction(self, deadline: Deadline, *, commit: bool) -> None:
         manager = self._transaction_manager
