@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import msgspec
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import StreamnbError
-from streamnb.model.counts import columns, eviction, explanation
+from streamnb.model.counting import Arrays, CountingModel
+from streamnb.model.counts import eviction, explanation
 from streamnb.model.counts.explanation import Weighted as Weighted
-from streamnb.model.counts.table import FIRST_CAPACITY, feature_count, grown, new_counts
 from streamnb.model.counts.updating import NO_ROOM
 from streamnb.model.fading import ErrorDrift
 from streamnb.model.features import Features, extract
@@ -20,8 +20,6 @@ from streamnb.model.scoring import steps
 from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.settings import DEFAULT_ALPHA, ModelSettings
 from streamnb.model.tenants import MAX_TENANTS, TenantScorer, split_receipt
-
-SNAPSHOT_FORMAT = 3
 
 # All that `unlearn` needs besides the message. This is a stored format: the message's weight, the
 # log of all the fading before it, and then the weight of its vector if that was counted.
@@ -42,24 +40,18 @@ class Answer(msgspec.Struct, gc=False):
     unfamiliar: bool  # whether that is under the cut
 
 
-class NaiveBayes:
+class NaiveBayes(CountingModel):
     """Smoothed counts for each class, learnt and taken back one message at a time.
 
-    The state depends only on the order of `learn`, `unlearn` and `fade` calls. It is not
-    thread-safe. With the textbook settings it ignores vectors and the sizes of numbers.
+    With the textbook settings it ignores vectors and the sizes of numbers.
     """
 
+    _scorer: Scorer
+
     def __init__(self, settings: ModelSettings) -> None:
-        self.settings = settings
         self.alpha = DEFAULT_ALPHA[settings.model] if settings.alpha is None else settings.alpha
-        self.evictions = 0
         self._adaptive = settings.model == "adaptive"
-        capacity = min(FIRST_CAPACITY, settings.max_features)
-        self._counts = new_counts(capacity, settings.max_classes, self.alpha, self._adaptive)
-        self._labels: list[Any] = []  # by place; None where a class has gone
-        self._places: dict[str, int] = {}
-        self._log_fade = 0.0
-        self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
+        super().__init__(settings, settings.max_classes, self.alpha, self._adaptive)
         self._scorer = Scorer(self._counts)
 
     def predict(self, features: Features, top: int) -> Answer:
@@ -104,7 +96,9 @@ class NaiveBayes:
             scorer.cut.add(scorer.familiarity, scorer.probabilities[0])
         weight, vector_weight, share = scorer.learn(self._counts, features.data, place, False)
         while weight == NO_ROOM:
-            evicted = self._make_room(features)
+            if evicted := self._make_room():
+                scorer.scored = None
+                scorer.score(self._counts, features, 1)
             weight, vector_weight, share = scorer.learn(self._counts, features.data, place, evicted)
         scorer.scored, vector = None, features.vector
         # A label of which only a share counts is taken back like one that has faded to that share.
@@ -144,8 +138,7 @@ class NaiveBayes:
         """After a change of concept: scale all counts by `factor`, and fit the weights afresh."""
         if factor != 1:
             self._scorer.scored = None
-            messages = self._counts.classes["prior"].sum() * self._counts.head[0]["scale"]
-            self._scale(fading_scale(factor, messages))
+            self._fade(factor, self._counts.classes["prior"].sum())
             self._scorer.start_afresh()
 
     def explain(self, features: Features, count: int) -> Weighted:
@@ -164,18 +157,6 @@ class NaiveBayes:
         """For each class, the words that most set it apart, with their smoothed probabilities."""
         words = explanation.telling_words(self._counts, self.alpha, count)
         return {label: words[place] for label, place in sorted(self._places.items())}
-
-    @property
-    def dimensions(self) -> int:
-        """The length of the vectors that it uses, or 0 if it has learnt none."""
-        return self._scorer.meaning.dimensions
-
-    @property
-    def class_names(self) -> Collection[str]:
-        return self._places.keys()
-
-    def knows(self, label: str) -> bool:
-        return label in self._places
 
     def accepts(self, label: str) -> bool:
         """False for a new class past `max_classes`."""
@@ -213,34 +194,16 @@ class NaiveBayes:
         total = float(weights.sum())
         return {name: float(weights[place]) / total for name, place in sorted(self._places.items())}
 
-    @property
-    def feature_count(self) -> int:
-        return feature_count(self._counts)
-
     def snapshot(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """JSON-able facts and copies of the arrays, from which `restore` carries on exactly."""
-        meta = {
-            "format": SNAPSHOT_FORMAT,
-            "labels": list(self._labels),
-            "log_fade": self._log_fade,
-            "evictions": self.evictions,
-        }
+        meta, arrays = super().snapshot()
         if isinstance(self._scorer, TenantScorer):
             meta["tenants"] = list(self._scorer.tenants)
-        return meta, columns.to_columns(self._counts) | self._scorer.snapshot(len(self._labels))
+        return meta, arrays
 
     @classmethod
-    def restore(
-        cls, settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-    ) -> Self:
-        if meta["format"] > SNAPSHOT_FORMAT:
-            raise StreamnbError("this model was saved by a newer streamnb: upgrade to read it")
+    def restore(cls, settings: ModelSettings, meta: Mapping[str, Any], arrays: Arrays) -> Self:
         model = cls(settings)
-        model._grow(columns.capacity_for(arrays))
-        columns.fill_from_columns(model._counts, arrays)
-        model._labels = list(meta["labels"])
-        model._places = {label: i for i, label in enumerate(model._labels) if label is not None}
-        model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
+        model._restore(meta, arrays)
         if "tenants" in meta:
             model._scorer = TenantScorer(model._counts, meta["tenants"])
         model._scorer.restore(len(model._labels), arrays)
@@ -259,19 +222,6 @@ class NaiveBayes:
         if not isinstance(self._scorer, TenantScorer):
             self._scorer = TenantScorer.following(self._scorer, self._counts)
         return self._scorer
-
-    def _make_room(self, features: Features) -> bool:
-        """Grow the tables, or evict if they are at their limit. Returns whether it evicted."""
-        if (capacity := len(self._counts.rows)) < self.settings.max_features:
-            self._grow(2 * capacity)
-            return False
-        self.evictions += eviction.evict(self._counts)
-        self._scorer.scored = None
-        self._scorer.score(self._counts, features, 1)
-        return True
-
-    def _grow(self, capacity: int) -> None:
-        self._counts = grown(self._counts, min(capacity, self.settings.max_features))
 
     def _add_class(self, label: str) -> int:
         if not self.accepts(label):
@@ -295,26 +245,8 @@ class NaiveBayes:
         self._labels[place] = None
         self._scorer.forget_class(place)
 
-    def _scale(self, factor: float) -> None:
-        self._log_fade += math.log(factor)
-        eviction.scale_down(self._counts, factor)
-        self._scorer.meaning.scale(factor)
 
-
-def fading_scale(factor: float, messages: float) -> float:
-    """What to multiply the counts of so many messages by, to fade them by `factor`.
-
-    A model of over 10,000 messages fades further, or its past would still outweigh the new labels:
-    at a factor of 0.01 what remains is worth 100 messages, whatever there was.
-    """
-    if not 0 < factor <= 1:
-        raise StreamnbError(f"cannot fade by {factor}: give a factor above 0 and at most 1")
-    return float(factor ** (math.log10(max(messages, 10_000)) / 2 - 1))
-
-
-def unpickle(
-    settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-) -> NaiveBayes:
+def unpickle(settings: ModelSettings, meta: Mapping[str, Any], arrays: Arrays) -> NaiveBayes:
     """Pickles name this function, so it must keep its name, its module and its arguments."""
     return NaiveBayes.restore(settings, meta, arrays)
 

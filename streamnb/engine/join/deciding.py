@@ -46,6 +46,10 @@ class DecidingJoin(Join):
     _arrived: Seen | None = None  # the message being taken, which the index may never hold
 
     def note(self, seen: Seen, carrier: Carrier, *, in_topic: bool = False) -> None:
+        if self._is_first_of_its_id(seen):  # its decision can wait until it is predicted
+            super().note(seen, carrier, in_topic=in_topic)
+            self.log.steps.afterwards.append((self._write_first, seen.id))
+            return
         with self._deciding(seen.id):
             super().note(seen, carrier, in_topic=in_topic)
             self._decide_by_earlier_labels(seen.id)
@@ -63,22 +67,28 @@ class DecidingJoin(Join):
 
     def _add_message(self, seen: Seen, in_topic: bool) -> None:
         """An edit that is uncertain decides nothing, and may outlast the version that did."""
-        if self._written:
-            self.log.steps.run()
         if self._written and any(served.uncertain for served in seen.by_output.values()):
             seen.decided = self._written
             if in_topic:
                 self.output.seen.append(seen.copy_with(self._written))
         super()._add_message(seen, in_topic)
 
+    def _is_first_of_its_id(self, seen: Seen) -> bool:
+        is_known = self.log.message_state(seen.id) or self.messages.versions(seen.id)
+        return self._written is None and not (is_known or seen.id in self.awaited)
+
+    def _write_first(self, id: str) -> None:
+        self._write(id, {})
+
     @contextmanager
     def _deciding(self, id: str) -> Iterator[None]:
         if self._written is not None:  # a message whose label is refused is then noted
             yield
             return
+        self.log.steps.run()
         self._written = self._decided(id)
         yield
-        self._write(id)
+        self._write(id, self._written)
         self._written = self._arrived = None
 
     def _teach(
@@ -88,7 +98,7 @@ class DecidingJoin(Join):
             self._arrived = as_message(label)
         elif self._written is not None and message and label.time > message.time:
             # The label came after the prediction, even if the learner has read it first.
-            self._write(label.id)
+            self._written = self._write(label.id, self._written)
         super()._teach(label, carrier, message, has_own_text=has_own_text)
 
     def _append(self, lesson: Lesson) -> str:
@@ -126,7 +136,6 @@ class DecidingJoin(Join):
         return self.messages.versions(id) + ([self._arrived] if self._arrived else [])
 
     def _decided(self, id: str) -> Decisions:
-        self.log.steps.run()
         held = self.log.message_state(id)
         decided = dict(held.decided or {}) if held else {}
         for version in self._versions(id):
@@ -144,13 +153,12 @@ class DecidingJoin(Join):
                 decided[rename.output] = _renamed(before, rename)
         return decided
 
-    def _write(self, id: str) -> None:
-        """Write a decision if what is decided has changed since the last."""
-        before, decided = self._written or {}, self._decided(id)
-        self._written, leading = decided, next(iter(self._settings.records.outputs))
+    def _write(self, id: str, before: Decisions) -> Decisions:
+        """Write a decision if what is decided has changed. Returns what is decided."""
+        decided, leading = self._decided(id), next(iter(self._settings.records.outputs))
         changed = [x for k, x in decided.items() if k not in before or before[k].answer != x.answer]
         if not changed or leading not in decided:
-            return
+            return decided
         cause = max(changed, key=lambda each: (each.by != "model", each is decided[leading]))
         held, versions = self.log.message_state(id), self._versions(id)
         envelope = (versions and versions[-1].envelope) or (held and held.envelope) or Envelope()
@@ -174,6 +182,7 @@ class DecidingJoin(Join):
         else:
             original = Original("decisions", 0, 0, key, value)
             self.output.reject(original, "unknown_class", _NO_TOPIC)
+        return decided
 
     @cached_property
     def _topics_by_class(self) -> dict[Answer | None, str]:

@@ -52,7 +52,7 @@ class Join:
     ) -> None:
         self.learner, self.log, self.messages = learner, log, messages
         self.awaited, self.output, self._now = awaited, output, now
-        self._encode = encode
+        self._encode, self._targeted = encode, learner.targeted
         self._settings, self._index = learner.settings, learner.index
         self._answers, self._finders = learner.answers, learner.finders
         self._late_until = learner.late_until()
@@ -279,12 +279,16 @@ class Join:
         output.lessons.append(lesson)
         if lesson.origin == "feedback":
             self._late_until = self.learner.late_until()
-        finder, steps = self._finders.get(lesson.output), self.log.steps
-        if finder and finder.may_be_due(len(steps.afterwards)):
+        if lesson.output in self._targeted:
+            self._search_if_due(lesson.output)
+        return effect.outcome
+
+    def _search_if_due(self, output: str) -> None:
+        finder, steps = self._finders[output], self.log.steps
+        if finder.may_be_due(len(steps.afterwards)):
             steps.run()
             if finder.is_due:
-                self.learner.update_thresholds(lesson.output, self.log, output)
-        return effect.outcome
+                self.learner.update_thresholds(output, self.log, self.output)
 
     def _reject(self, label: Label, carrier: Carrier, reason: Reason, detail: str) -> None:
         refuse(label, original_of(label, carrier, self.learner.limits), reason, detail, self.output)

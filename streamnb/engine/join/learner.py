@@ -16,6 +16,7 @@ from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.predicting.descriptions import Encode as Encode
 from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
+from streamnb.engine.quality.certainty import targets
 from streamnb.engine.quality.report import Report
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW
 from streamnb.engine.quality.thresholds import ThresholdFinder
@@ -46,6 +47,7 @@ class Learner:
         self.settings, self.limits, self.encode = settings, limits, encode
         self.answers = Answers(state, settings)
         self.finders = {output: self._finder(output) for output in settings.records.outputs}
+        self.targeted = {output for output in self.finders if targets(settings.of(output).wanted)}
         self._predictor = Predictor(settings, limits.prediction, encode_prediction)
         # These make it ask of every message whether its id is known.
         self._looks_up_all = bool(settings.decisions_topic or settings.records.tenant_field)
@@ -92,6 +94,7 @@ class Learner:
                     return taken
                 for entry in batch:
                     if type(entry) is Seen and entry.is_copy:  # from a rewrite of the log
+                        join.log.steps.run()  # the original's decision must not see it
                         if not self.state.is_erased(entry.id):
                             join.messages.add(entry)
                     elif type(entry) is Seen:

@@ -1,6 +1,6 @@
 """One output's answer to a message, and whether it is certain."""
 
-from typing import Any, cast
+from typing import Any
 
 from streamnb.engine.log.lessons import Served
 from streamnb.engine.log.spec import Thresholds
@@ -42,37 +42,32 @@ class Question:
         answer: Any = own.model.predict(features, settings.top_classes)
         if (thresholds := state.thresholds.get(self.output, settings.wanted)) is not self._logged:
             self._follow(thresholds)
+        warm = own.examples >= settings.warm_up and answer.classes > (0 if self.is_tags else 1)
         if self.is_tags:
-            label, tags = None, tuple(sorted(answer.labels))
-            warm = answer.classes > 0 and own.examples >= settings.warm_up
+            served.tags, served.tags_confidence = tuple(sorted(answer.labels)), answer.confidence
+            named = (self._least[tag] for tag in answer.labels if tag in self._least)
+            least = max(named, default=self._least_of_others)
         else:
-            label, tags, self.unseen = answer.label, None, answer.unseen
-            warm = answer.classes > 1 and own.examples >= settings.warm_up
-        self.label, self.confidence = label if warm else None, answer.confidence
-        guess = not (warm and answer.recognised)
-        # Until the model is warm, everything is new to it.
-        unfamiliar = warm and (answer.unfamiliar or guess)
-        if label and own.scoreboard.agreement:
-            guess |= own.model.examples[label] < min(_WARM_UP_OF_A_CLASS, settings.warm_up)
-        least = self._least.get(label, self._least_of_others)
-        if tags and self._least:
-            least = max((self._least[tag] for tag in tags if tag in self._least), default=least)
-        uncertain = guess or unfamiliar or answer.confidence < least
-        # Descriptions only help a model that is at a loss, and never make an answer certain.
-        if (
-            self._descriptions
-            and encode
-            and uncertain
-            and (guess or unfamiliar or answer.confidence < 0.5)
-        ):
-            guess |= self._descriptions.improve(answer, state, features, encode)
-            self.confidence = answer.confidence
-        served.probabilities, served.classes = answer.probabilities, answer.classes
-        served.uncertain, served.guess, served.unfamiliar = uncertain, guess, unfamiliar
+            self.label, self.unseen = answer.label if warm else None, answer.unseen
+            least = self._least.get(answer.label, self._least_of_others)
+            if own.scoreboard.agreement and answer.label:
+                examples = own.model.examples[answer.label]
+                served.guess = examples < min(_WARM_UP_OF_A_CLASS, settings.warm_up)
+        if not (warm and answer.recognised):
+            # Until the model is warm, everything is new to it.
+            served.guess, served.unfamiliar = True, warm
+        elif answer.unfamiliar:
+            served.unfamiliar = True
+        if served.guess or served.unfamiliar or answer.confidence < least:
+            served.uncertain = True
+            # Descriptions only help a model that is at a loss, and never make an answer certain.
+            is_at_a_loss = served.guess or served.unfamiliar or answer.confidence < 0.5
+            if self._descriptions and encode and is_at_a_loss:
+                served.guess |= self._descriptions.improve(answer, state, features, encode)
         if share := thresholds.audit_share:
-            served.audit_share, served.audit = share, not uncertain and is_audited(id, share)
-        if self.is_tags:
-            served.tags, served.tags_confidence = tags, answer.confidence
+            served.audit_share, served.audit = share, not served.uncertain and is_audited(id, share)
+        served.probabilities, served.classes = answer.probabilities, answer.classes
+        self.confidence = answer.confidence
         return answer
 
     def is_plain(self, state: ModelState, features: Features) -> bool:
@@ -107,4 +102,4 @@ class Question:
         self._logged = thresholds
         least = least_confidences(self._settings.min_confidence, thresholds)
         self._least_of_others = least.pop(OTHER_CLASSES)
-        self._least = cast(dict[str | None, float], least)
+        self._least = least

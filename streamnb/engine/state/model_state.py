@@ -13,12 +13,12 @@ import numpy as np
 from streamnb.engine.log.lessons import FIRST, LEARNT, Attributes, Content, Effect, Lesson
 from streamnb.engine.log.spec import ModelSpec, Thresholds, id_hash
 from streamnb.engine.state.ledger import LabelState, Ledger, LedgerBatch, MessageState
-from streamnb.engine.state.outputs import Arrays as Arrays
 from streamnb.engine.state.outputs import OutputState, SavedOutput
 from streamnb.engine.state.renames import renamed, renamed_thresholds
 from streamnb.engine.state.scoring import LessonStep
 from streamnb.engine.state.standing import decide, has_content_of, state_for
 from streamnb.engine.state.steps import Steps
+from streamnb.model.counting import Arrays as Arrays
 from streamnb.model.features import Features, extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.tags import TagModel

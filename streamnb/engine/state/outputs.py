@@ -1,20 +1,17 @@
 """One output's model, with the scores of its predictions."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import msgspec
 from msgspec.structs import astuple
-from numpy.typing import NDArray
 
 from streamnb.engine.log.lessons import LEARNT, Answer
 from streamnb.engine.log.spec import ModelSpec
 from streamnb.engine.state.scoring import LessonStep, SavedScoring, Scoring
+from streamnb.model.counting import Arrays
 from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.tags import TagModel
-
-Arrays = Mapping[str, NDArray[Any]]
 
 
 class SavedOutput(msgspec.Struct):

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import msgspec
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from streamnb.errors import StreamnbError
 from streamnb.model.compiler import bind
-from streamnb.model.counts import columns, eviction
-from streamnb.model.counts.table import FIRST_CAPACITY, feature_count, grown, new_counts
+from streamnb.model.counting import Arrays, CountingModel
+from streamnb.model.counts import eviction
 from streamnb.model.features import Features, extract
-from streamnb.model.naive_bayes import SNAPSHOT_FORMAT, Receipt, fading_scale
+from streamnb.model.naive_bayes import Receipt
 from streamnb.model.scoring.steps import unlearn
 from streamnb.model.settings import ModelSettings
 from streamnb.model.tags import steps
@@ -47,33 +47,27 @@ class TagAnswer(msgspec.Struct, gc=False):
     unfamiliar: bool  # whether the message is unlike what its likeliest tag has learnt
 
 
-class TagModel:
+class TagModel(CountingModel):
     """Counts for any number of tags, learnt and taken back one message at a time.
 
-    The state depends only on the order of `learn`, `unlearn` and `fade` calls. It is not
-    thread-safe. Tags have no textbook form, so the settings `model` and `alpha` play no part.
+    Tags have no textbook form, so the settings `model` and `alpha` play no part.
     """
 
+    _scorer: TagScorer
+
     def __init__(self, settings: ModelSettings) -> None:
-        self.settings = settings
-        self.evictions = 0
-        capacity = min(FIRST_CAPACITY, settings.max_features)
-        self._counts = new_counts(capacity, classes_for(settings.max_classes), 1.0, True)
+        super().__init__(settings, classes_for(settings.max_classes), 1.0, True)
         self._counts.head[0]["classes"] = classes_for(0)
-        self._tags: list[Any] = []  # by place; None where a tag has gone
-        self._places: dict[str, int] = {}
         # A receipt can outlive a tag that it names as a false alarm. Places are used again, so it
         # names the tag by a serial number, which is not.
         self._serials: list[int] = []  # by place
-        self._log_fade = 0.0
-        self._decay = 0.5 ** (1 / settings.half_life) if settings.half_life else None
         self._scorer = TagScorer(self._counts, settings.max_classes)
         message = self._scorer.messages[SHARED]
         self._count = bind(steps.count, self._counts, message, b"", 0, 0.0, False)
 
     def predict(self, features: Features, top: int) -> TagAnswer:
         """The answer, with the probabilities of all the chosen tags and of `top` tags at least."""
-        scorer, tags, classes = self._scorer, self._tags, len(self._places)
+        scorer, tags, classes = self._scorer, self._labels, len(self._places)
         chosen, listed = scorer.score(self._counts, features, min(top, classes))
         names = [tags[place] for place in scorer.best[:listed]]
         return TagAnswer(
@@ -135,21 +129,8 @@ class TagModel:
     def fade(self, factor: float) -> None:
         """After a change of concept: scale the counts as `NaiveBayes.fade` does, and fit afresh."""
         if factor != 1:
-            messages = self._counts.classes[SHARED]["prior"] * self._counts.head[0]["scale"]
-            self._scale(fading_scale(factor, messages))
-            self._scorer.start_afresh(len(self._tags))
-
-    @property
-    def dimensions(self) -> int:
-        """The length of the vectors that it uses, or 0 if it has learnt none."""
-        return self._scorer.meaning.dimensions
-
-    @property
-    def class_names(self) -> Collection[str]:
-        return self._places.keys()
-
-    def knows(self, tag: str) -> bool:
-        return tag in self._places
+            self._fade(factor, self._counts.classes[SHARED]["prior"])
+            self._scorer.start_afresh(len(self._labels))
 
     def accepts(self, *tags: str) -> bool:
         """False if the new ones among these tags would together pass `max_classes`."""
@@ -166,34 +147,16 @@ class TagModel:
         """How many messages are now learnt, with tags or with none."""
         return int(self._counts.classes[SHARED]["examples"])
 
-    @property
-    def feature_count(self) -> int:
-        return feature_count(self._counts)
-
     def snapshot(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """JSON-able facts and copies of the arrays, from which `restore` carries on exactly."""
-        meta = {
-            "format": SNAPSHOT_FORMAT,
-            "labels": list(self._tags),
-            "serials": list(self._serials),
-            "log_fade": self._log_fade,
-            "evictions": self.evictions,
-        }
-        return meta, columns.to_columns(self._counts) | self._scorer.snapshot(len(self._tags))
+        meta, arrays = super().snapshot()
+        return meta | {"serials": list(self._serials)}, arrays
 
     @classmethod
-    def restore(
-        cls, settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-    ) -> Self:
-        if meta["format"] > SNAPSHOT_FORMAT:
-            raise StreamnbError("this model was saved by a newer streamnb: upgrade to read it")
+    def restore(cls, settings: ModelSettings, meta: Mapping[str, Any], arrays: Arrays) -> Self:
         model = cls(settings)
-        model._grow(columns.capacity_for(arrays))
-        columns.fill_from_columns(model._counts, arrays)
-        model._tags, model._serials = list(meta["labels"]), list(meta["serials"])
-        model._places = {tag: i for i, tag in enumerate(model._tags) if tag is not None}
-        model._log_fade, model.evictions = meta["log_fade"], meta["evictions"]
-        model._scorer.restore(len(model._tags), arrays)
+        model._restore(meta, arrays)
+        model._serials = list(meta["serials"])
+        model._scorer.restore(len(model._labels), arrays)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -217,30 +180,19 @@ class TagModel:
     def _examples_at(self, place: int) -> int:
         return int(self._counts.classes[class_of(SHARED, place, TAGGED)]["examples"])
 
-    def _make_room(self) -> bool:
-        """Grow the tables, or evict if they are at their limit. Returns whether it evicted."""
-        if (capacity := len(self._counts.rows)) < self.settings.max_features:
-            self._grow(2 * capacity)
-            return False
-        self.evictions += eviction.evict(self._counts)
-        return True
-
-    def _grow(self, capacity: int) -> None:
-        self._counts = grown(self._counts, min(capacity, self.settings.max_features))
-
     def _place_for(self, tag: str) -> int:
         if tag not in self._places:
-            if len(self._places) == len(self._tags):
-                self._tags.append(None)
+            if len(self._places) == len(self._labels):
+                self._labels.append(None)
                 self._serials.append(max(self._serials, default=0) + 1)
-                self._counts.head[0]["classes"] = classes_for(len(self._tags))
-            place = self._places[tag] = self._tags.index(None)
-            self._tags[place] = tag
+                self._counts.head[0]["classes"] = classes_for(len(self._labels))
+            place = self._places[tag] = self._labels.index(None)
+            self._labels[place] = tag
         return self._places[tag]
 
     def _drop_tag(self, place: int) -> None:
-        del self._places[self._tags[place]]
-        self._tags[place], self._serials[place] = None, max(self._serials) + 1
+        del self._places[self._labels[place]]
+        self._labels[place], self._serials[place] = None, max(self._serials) + 1
         of_tag = self._counts.classes[classes_for(place) : classes_for(place + 1)]
         has_cells = of_tag["cells"].any()
         of_tag[:] = 0
@@ -248,15 +200,8 @@ class TagModel:
             eviction.compact(self._counts)
         self._scorer.forget_tag(place)
 
-    def _scale(self, factor: float) -> None:
-        self._log_fade += math.log(factor)
-        eviction.scale_down(self._counts, factor)
-        self._scorer.meaning.scale(factor)
 
-
-def unpickle(
-    settings: ModelSettings, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-) -> TagModel:
+def unpickle(settings: ModelSettings, meta: Mapping[str, Any], arrays: Arrays) -> TagModel:
     """Pickles name this function, so it must keep its name, its module and its arguments."""
     return TagModel.restore(settings, meta, arrays)
 
