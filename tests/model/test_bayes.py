@@ -18,7 +18,7 @@ both = pytest.mark.parametrize("kind", KINDS)
 @both
 def test_nothing_learnt_gives_no_answer(kind):
     model = model_of(kind)
-    assert model.predict(extract("hello"), 5) == Answer({}, None, 0.0, 0, 1.0, False, False)
+    assert model.predict(extract("hello"), 5) == Answer({}, None, 0.0, 0, 1.0, False, 0.0, False)
     assert (model.examples, model.priors, model.telling_words(3)) == ({}, {}, {})
     assert model.explain(extract("hello"), 3) == []
 

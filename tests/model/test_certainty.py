@@ -110,7 +110,7 @@ def test_a_change_of_concept_shows_among_corrections_too(data_dir, name):
     for row, (features, truth) in enumerate(certainty.lessons_of(rows[: change + 150])):
         answer = model.predict(features, 1)
         if row < ORDINARY_LABELS or answer.label != truth:
-            served = {"predicted": answer.label, "confidence": answer.confidence}
+            served = {"confidence": answer.confidence}
             served["uncertain"] = answer.confidence < certainty.CUT
             if drift.observe(answer.label != truth, mended=False, truth=truth, **served):
                 faded_at.append(row)
