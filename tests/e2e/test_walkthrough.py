@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.slow
 FOREGROUND = {
     "streamnb broker": "Kafka is ready",
     "streamnb run": "ready\n",
+    "streamnb serve": "serving version",
     "streamnb teach": "uncertain messages go to",
     "prometheus ": "Server is ready",
 }
@@ -123,6 +125,25 @@ def test_it_leads_to_a_monitored_classifier(tmp_path, kafka_download):
     assert printed["streamnb predict"].startswith("billing (")
     assert len(printed["streamnb tail"].splitlines()) == 200
     assert 'streamnb_accuracy_ratio{name="tickets"} 0.9' in printed["curl -s"]
+
+
+def test_the_path_for_moderating(tmp_path, bootstrap_servers, name):
+    rows = "".join(f"{x['id']},{x['body']},{x['team']}\n" for x in tickets(400))
+    (tmp_path / "labelled.csv").write_text(f"id,text,label\n{rows}")
+    ours = {"STREAMNB_BOOTSTRAP_SERVERS": bootstrap_servers, "STREAMNB_METRICS_PORT": "0"}
+    ours["STREAMNB_HTTP_PORT"] = port = str(free_port())
+    page = section("deciding.md", "The steps", "When a prediction is uncertain", {"comments": name})
+    with ExitStack() as stack:
+        terminals = Terminals(tmp_path, stack, ours)
+        for command in commands(page):
+            terminals.run(command)
+        ask = f"curl -s http://127.0.0.1:{port}/v1/predict -H content-type:application/json -d"
+        message = json.dumps({"text": next(iter(tickets(1)))["body"]})
+        eventually(
+            lambda: '"uncertain":false' in terminals.run(f"{ask} {shlex.quote(message)}"),
+            lambda: terminals.printed,
+        )
+    assert (tmp_path / "report.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_path_with_no_labels(tmp_path, bootstrap_servers, name):

@@ -5,7 +5,7 @@ from statistics import mean
 
 import pytest
 
-from benchmarks import certainty, datasets, meaning
+from benchmarks import certainty, datasets, defaults, meaning
 from benchmarks.certainty import FIVE_INTENTS, ORDINARY_LABELS, off_topic, taught
 from benchmarks.measures import accuracy
 from streamnb.model.encoder import Encoder
@@ -51,6 +51,22 @@ def test_labels_from_a_review_queue_do_not_wear_the_cut_down(data_dir):
         if answer.confidence < certainty.CUT or answer.unfamiliar:
             model.learn(features, label)
     assert off_topic(model, data)[2] <= 15
+
+
+@pytest.mark.slow
+def test_the_service_holds_the_limit_out_of_scope_though_it_encodes_only_some(data_dir):
+    encoder, encoded = Encoder.open(meaning.ENCODER), []
+
+    def encode(text):
+        encoded.append(text)
+        return encoder.encode_one(text)
+
+    known, others = defaults.out_of_scope(data_dir, (), encode)
+
+    assert len(defaults.certain(known)) >= 0.83 * len(known)
+    assert len(defaults.certain(others)) <= 0.08 * len(others)
+    rows = certainty.records(data_dir, "clinc150")
+    assert len(encoded) < len(rows) + len(others) - len(known) / 5
 
 
 @pytest.mark.slow
