@@ -12,7 +12,7 @@ import pytest
 import streamnb
 from streamnb.engine.log.spec import FORMAT, id_hash
 from streamnb.service.state.replica import Replica
-from tests.service.formats.sample import PROBES, command, load, new_world, probe
+from tests.service.formats.sample import PROBES, WITH_OUTPUTS, command, load, new_world, probe
 from tests.support.simulation.disk import reporting_disk_steps
 from tests.support.simulation.storm import Killed
 from tests.support.synonyms import synonym_encoders
@@ -173,6 +173,39 @@ def test_an_older_snapshot_is_not_followed(sample, tmp_path):
         while replica.follow():
             pass
     assert replica.serving is None
+
+
+@pytest.mark.parametrize("keeps_state", [True, False], ids=["with state", "topics alone"])
+def test_outputs_tenants_keys_and_decisions_carry_over(keeps_state, tmp_path):
+    sample = SAMPLES[0].with_name("outputs-v3")
+    if keeps_state:
+        shutil.unpack_archive(sample / "state.zip", tmp_path / "worker-0")
+    with closing(new_world(tmp_path, **WITH_OUTPUTS)) as world:
+        load(world, sample)
+        world.start()
+        world.run(12)
+        assert command(world, "export") == exported(sample)
+        assert world.predictions() == [] == world.decisions()
+
+        world.feedback("certain", "shipping")
+        world.feedback("taught", "billing")
+        world.send(world.topics.feedback, {"id": "b1", "outputs": {"tags": ["card"]}})
+        world.run()
+
+        assert [each.key for each in world.records("decided")] == [b"customer-7", b"taught", b"b1"]
+        certain, taught, tagged = world.decisions()
+        assert (certain["replaces"], taught["replaces"]) == ("billing", "shipping")
+        assert (certain["tenant"], certain["fields"]) == ("acme", {"mail": "certain@example.com"})
+        assert tagged["outputs"] == {"urgency": "low", "tags": ["card"]}
+
+
+def test_a_backup_with_outputs_is_restored(tmp_path):
+    sample = SAMPLES[0].with_name("outputs-v3")
+    with closing(new_world(tmp_path, **WITH_OUTPUTS)) as world:
+        command(world, "restore", sample / "backup.snb")
+        world.start()
+        world.run(12)
+        assert command(world, "export") == exported(sample)
 
 
 def test_the_present_format_has_a_sample():

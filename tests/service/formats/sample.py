@@ -1,7 +1,7 @@
 """Writes a sample of all that a release stores: python -m tests.service.formats.sample FOLDER
 
 Add a folder whenever a format's version rises. Never write an existing one again: it stands for
-what users have stored.
+what users have stored. One whose name starts with `outputs` gets the settings `WITH_OUTPUTS`.
 """
 
 import base64
@@ -29,6 +29,14 @@ from tests.support.synonyms import SynonymEncoder
 CLUSTER_ID = "sample"
 ROLES = ("messages", "feedback", "lessons", "seen", "positions", "snapshots")
 PROBES = ("please refund the lamp", "包裹还没到", "नमस्ते 👋", "never seen")
+WITH_OUTPUTS = {
+    "label_field": ("label", "urgency"),
+    "tags_field": ("tags",),
+    "tenant_field": "shop",
+    "copy_field": ("mail",),
+    "decisions_topic": "decided",
+    "warm_up": 4,
+}
 
 
 def new_world(root, **settings):
@@ -117,11 +125,35 @@ def _encoded(data):
     return None if data is None else base64.b64encode(data).decode()
 
 
-def write(folder):
+def _live_with_outputs(world):
+    """Leaves tags, a second output, tenants, keys, copied fields and decisions of each kind."""
+    worker = world.start()
+    world.run()
+
+    def ticket(id, text, key=None, **fields):
+        value = {"id": id, "text": text, "shop": "acme", "mail": f"{id}@example.com"} | fields
+        world.send(world.topics.messages, value, key=(key or id).encode())
+        world.run(1)
+
+    for n in range(6):
+        ticket(f"b{n}", "refund my invoice", label="billing", urgency="low", tags=["fee", "card"])
+        ticket(f"s{n}", "parcel is late", label="shipping", urgency="high", tags=[], shop="zeta")
+    ticket("certain", "refund my invoice", key="customer-7")
+    ticket("taught", "zebra xylophone")
+    world.feedback("taught", "shipping", source="llm:one")
+    world.send(world.topics.feedback, {"id": "b0", "outputs": {"tags": ["fee"]}})
+    world.run()
+    return worker
+
+
+def write(folder, with_outputs):
     folder.mkdir()
     with tempfile.TemporaryDirectory() as root:
-        world = new_world(Path(root), trusted_source=("day-shift",), target_precision=("0.9",))
-        worker = _live_a_little(world)
+        if with_outputs:
+            worker = _live_with_outputs(world := new_world(Path(root), **WITH_OUTPUTS))
+        else:
+            world = new_world(Path(root), trusted_source=("day-shift",), target_precision=("0.9",))
+            worker = _live_a_little(world)
         worker.stop()
         (folder / "state").mkdir()
         for path in (worker.checkpoints()[-1], *worker.path.glob("*.db*")):
@@ -129,7 +161,11 @@ def write(folder):
         for path in (folder / "state").glob("*.db"):
             with closing(sqlite3.connect(path)) as database:
                 database.execute("PRAGMA wal_checkpoint")
+        if with_outputs:  # the tenants' tables take megabytes, and are nearly empty
+            shutil.make_archive(folder / "state", "zip", folder / "state")
+            shutil.rmtree(folder / "state")
         topics = {role: getattr(world.topics, role) for role in ROLES}
+        topics = {role: topic for role, topic in topics.items() if world.client.describe(topic)}
         stored = {
             "now": world.now,
             "ends": {
@@ -155,4 +191,4 @@ def write(folder):
 
 if __name__ == "__main__":
     with mock.patch.object(Encoder, "open", lambda name, _: SynonymEncoder(name)):
-        write(Path(sys.argv[1]))
+        write(folder := Path(sys.argv[1]), folder.name.startswith("outputs"))
