@@ -31,7 +31,7 @@ def encoded(encoder: Encoder, name: str, rows: Rows, cache: Path | None) -> np.n
     if path and path.exists() and len(saved := np.load(path)) >= len(rows):
         return saved[: len(rows)]
     start = time.process_time()
-    vectors = encoder.encode([text for text, _ in rows])
+    vectors = [encoder.encode_one(text) for text, _ in rows]
     each = (time.process_time() - start) / len(rows)
     print(f"{name}: {1000 * each:.1f} ms of CPU to encode a text", flush=True)
     blank = bytes(encoder.dimensions)

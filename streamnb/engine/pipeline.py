@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.engine.join.hand_over import HandOver
+from streamnb.engine.join.forwarding import Forwarder
 from streamnb.engine.join.join import Join
 from streamnb.engine.join.learner import Encode, Learner
 from streamnb.engine.log.lessons import Label
@@ -61,7 +61,7 @@ class Pipeline:
         items = self._decode(records, state, output, now)
         with encoding_ahead(encode) as ahead:
             batch = PredictionBatch(self._predictor, state, Steps(), output, ahead)
-            return self._take(records, items, batch, HandOver(state, self._limits, output))
+            return self._take(records, items, batch, Forwarder(state, self._limits, output))
 
     def serve_and_learn(
         self, records: list[Record], learner: Learner, output: Output, now: int
@@ -78,7 +78,11 @@ class Pipeline:
             return self._take(records, items, batch, join)
 
     def _take(
-        self, records: list[Record], items: list[_Item], batch: PredictionBatch, to: Join | HandOver
+        self,
+        records: list[Record],
+        items: list[_Item],
+        batch: PredictionBatch,
+        to: Join | Forwarder,
     ) -> int:
         taken, output = 0, to.output
         while taken < len(items) and not output.is_full:

@@ -7,7 +7,6 @@ import hashlib
 import importlib.util
 import json
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -90,18 +89,15 @@ class Encoder:
                 f"{files.tokenizer.parent} are whole, or choose another"
             ) from error
 
-    def encode(self, texts: Sequence[str]) -> list[bytes | None]:
-        """A vector for each text, or None for one that is blank.
+    def encode_one(self, text: str) -> bytes | None:
+        """None for a text that is blank.
 
         Each text is run alone. An int8 model scales its numbers by the whole batch, so a text's
         vector would depend on its neighbours.
         """
-        beginnings = [_beginning(text) for text in texts]
-        vectors = {text: self._vector(text) for text in set(beginnings)}
-        return [vectors[text] for text in beginnings]
-
-    def encode_one(self, text: str) -> bytes | None:
-        return self._vector(_beginning(text))
+        embedding = self._embed(beginning) if (beginning := _beginning(text)) else np.zeros(0)
+        # A text for which the model has no answer is still classified by its words.
+        return quantise(embedding) if embedding.any() and np.isfinite(embedding).all() else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.name, self.identity)
@@ -112,11 +108,6 @@ class Encoder:
 
     def __repr__(self) -> str:
         return f"Encoder.open({self.name!r})"
-
-    def _vector(self, text: str) -> bytes | None:
-        embedding = self._embed(text) if text else np.zeros(0)
-        # A text for which the model has no answer is still classified by its words.
-        return quantise(embedding) if embedding.any() and np.isfinite(embedding).all() else None
 
     def _embed(self, text: str) -> NDArray[Any]:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)

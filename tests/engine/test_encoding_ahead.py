@@ -2,10 +2,14 @@
 
 import threading
 from contextlib import closing
+from itertools import combinations
 
 import msgspec
 import pytest
 
+from streamnb.engine.join.learner import Learner
+from streamnb.engine.log.lessons import Label
+from streamnb.engine.log.seen import Repredict, Repredicted
 from streamnb.engine.offline import OfflineService
 from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output, SizeLimits
 from streamnb.engine.pipeline import Pipeline
@@ -30,7 +34,7 @@ class Worker:
         for value in values:
             self.offset += 1
             value = msgspec.json.encode({"id": str(self.offset)} | value)
-            records.append(Record("", 0, self.offset, 0, None, value, None, b'"text"' not in value))
+            records.append(Record("", 0, self.offset, 1, None, value, None, b'"text"' not in value))
         self.encoded.clear()
         self.pipeline.serve_and_learn(records, self.learner, output, 0)
         return output
@@ -85,6 +89,40 @@ def test_a_message_that_carries_its_label_is_encoded_once(worker):
     output = worker.take({"text": REFUND, "label": "billing"})
 
     assert worker.encoded == [(REFUND, False)] and output.lessons[0].vector == vector_of(REFUND)
+
+
+def test_repredict_revises_nothing_while_the_model_is_the_same(worker):
+    worker.teach()
+    ids = [" ".join(words) for size in (2, 3) for words in combinations(PARCEL.split(), size)]
+    output = worker.take(*({"id": id, "text": id} for id in ids))
+    assert {seen.vector is None for seen in output.seen} == {True, False}
+
+    worker.learner.take_handed_over([(0, [Repredict("again", ids)])], output := Output(), 0)
+
+    assert output.seen == [Repredicted("again", len(ids), unlabelled=len(ids))]
+
+
+def test_a_row_that_is_learnt_again_with_its_plain_message_gets_that_texts_vector(worker):
+    worker.teach()
+    with worker.learner.joining(["row"], (), Output(), 0) as join:
+        join.offer(Label("row", "billing", "feedback", 1, 0, 0, "please", from_row=True), None)
+
+    lesson = worker.take({"id": "row", "text": REFUND}).lessons[-1]
+
+    assert (lesson.text, lesson.vector) == (REFUND, vector_of(REFUND))
+
+
+def test_silence_never_leaves_the_learner_with_minutes_of_encoding(worker):
+    worker.teach()
+    worker.take(*texts(REFUND) * 1_000)
+    settings = EngineSettings(assume_right_after_ms=1)
+    state, index = worker.learner.state, worker.learner.index
+    worker.learner = Learner(state, index, settings, SizeLimits(), worker.learner.encode)
+    worker.pipeline = Pipeline(settings, SizeLimits())
+
+    assert worker.take(*texts(PARCEL)).seen[0].vector == vector_of(PARCEL)
+    assert worker.learner.assume_right(1, output := Output(), 1)
+    assert 0 < len(output.lessons) <= 2 * FULL_LOAD // ENCODING_LOAD
 
 
 def test_only_the_texts_that_fit_the_transaction_are_encoded_ahead(worker):

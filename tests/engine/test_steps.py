@@ -7,6 +7,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
+from streamnb.engine.join.learner import Learner
 from streamnb.engine.offline import OfflineService
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Pipeline
@@ -81,3 +82,20 @@ def test_a_long_batch_gives_what_its_records_give_one_at_a_time(given):
     assert output["feedback"]["taken_back"]
     assert output["thresholds"] or "target_precision" not in given
     assert output["drift_events"] or given
+
+
+@pytest.mark.parametrize("size", [1, 10])
+def test_which_of_two_spellings_takes_a_third_does_not_depend_on_the_batch(size):
+    apart = Settings(fold_label_case=False).engine
+    with closing(OfflineService(apart, ModelSettings())) as service:
+        for number, label in enumerate(["spam", "spam", "Spam"]):
+            service.label(str(number), label, "buy now")
+        folding, output = Settings().engine, Output()
+        learner = Learner(service.learner.state, service.learner.index, folding, SizeLimits())
+        values = ({"text": "win", "label": label} for label in ["Spam"] * 3 + ["SPAM"])
+        records = [Record("", 0, n, 0, None, msgspec.json.encode(x)) for n, x in enumerate(values)]
+        pipeline = Pipeline(folding, SizeLimits())
+        while records:
+            del records[: pipeline.serve_and_learn(records[:size], learner, output, 0)]
+
+    assert output.lessons[-1].label == "spam"

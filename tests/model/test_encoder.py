@@ -72,32 +72,27 @@ def opened_elsewhere(*names, **settings):
 
 
 def test_texts_that_mean_the_same_are_near_with_no_word_in_common(encoder):
-    money, refund, parcel, _ = encoder.encode(TEXTS)
+    money, refund, parcel, _ = map(encoder.encode_one, TEXTS)
     assert len(money) == encoder.dimensions == 384
     assert cosine(money, refund) > cosine(money, parcel) + 0.15
 
 
-def test_a_vector_does_not_depend_on_the_batch(encoder):
-    texts = [*TEXTS, "a much longer one " * 20, TEXTS[0]]
-    assert encoder.encode(texts) == [encoder.encode([text])[0] for text in texts]
-
-
 def test_a_blank_text_has_no_vector_and_a_broken_one_has(encoder):
-    assert encoder.encode(["", " \n\xa0", "\ud83d"]) == [None] * 3
-    assert encoder.encode(["hello\ud83d", "\0"])[0] == encoder.encode(["hello"])[0]
-    assert encoder.encode([]) == []
+    assert list(map(encoder.encode_one, ["", " \n\xa0", "\ud83d"])) == [None] * 3
+    assert encoder.encode_one("hello\ud83d") == encoder.encode_one("hello")
+    assert encoder.encode_one("\0") != encoder.encode_one("hello")
 
 
 def test_only_the_start_of_a_long_text_counts(encoder):
     start = "where is my parcel? " * 40
     padded, endless = " " * 100_000 + start, start + "refund" * 40_000
-    assert encoder.encode([padded, endless]) == encoder.encode([start]) * 2
+    assert encoder.encode_one(padded) == encoder.encode_one(endless) == encoder.encode_one(start)
 
 
 def test_a_folder_of_the_same_files_is_the_same_encoder(encoder, folder):
     local = Encoder.open(folder)
     assert local.identity == encoder.identity == "38442a497c926e1c"
-    assert local.encode(TEXTS) == encoder.encode(TEXTS)
+    assert all(local.encode_one(text) == encoder.encode_one(text) for text in TEXTS)
 
 
 def test_pooling_is_as_the_config_says_and_part_of_the_identity(encoder, folder):
@@ -106,7 +101,7 @@ def test_pooling_is_as_the_config_says_and_part_of_the_identity(encoder, folder)
     set_pooling(folder, pooling_mode_mean_tokens=False, pooling_mode_cls_token=True)
     first_token = Encoder.open(folder)
     assert first_token.identity != encoder.identity
-    assert cosine(first_token.encode(TEXTS[:1])[0], encoder.encode(TEXTS[:1])[0]) < 0.9
+    assert cosine(first_token.encode_one(TEXTS[0]), encoder.encode_one(TEXTS[0])) < 0.9
     set_pooling(folder, pooling_mode="cls")
     assert Encoder.open(folder).identity == first_token.identity
     set_pooling(folder, pooling_mode_weightedmean_tokens=True)
@@ -117,7 +112,7 @@ def test_pooling_is_as_the_config_says_and_part_of_the_identity(encoder, folder)
 def test_a_pickle_opens_it_again_and_refuses_one_that_has_changed(folder):
     local = Encoder.open(folder)
     saved = pickle.dumps(local)
-    assert pickle.loads(saved).encode(TEXTS) == local.encode(TEXTS)
+    assert pickle.loads(saved).encode_one(TEXTS[0]) == local.encode_one(TEXTS[0])
     assert copy.deepcopy(local) is local
     set_pooling(folder, pooling_mode="max")
     with pytest.raises(StreamnbError, match="has changed since this model was saved"):

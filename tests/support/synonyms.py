@@ -21,9 +21,6 @@ class SynonymEncoder:
     def __init__(self, name):
         self.name, self.identity = name, name.partition("/")[2]
 
-    def encode(self, texts):
-        return list(map(self.encode_one, texts))
-
     def encode_one(self, text):
         return self._vector(text) if text else None
 

@@ -124,10 +124,11 @@ def test_where_kafka_needs_a_login_serve_makes_a_token(name, owner, guests_servi
         assert user.get("/v1/review").status_code == 503  # no worker has run
 
 
-def test_a_worker_that_lacks_one_stops_and_names_it(name, owner, guests_service):
+@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+def test_a_worker_that_lacks_one_stops_and_names_it(client, name, owner, guests_service):
     missing = ("TOPIC", f"{name}.predictions", "WRITE")
     describe = ("TOPIC", f"{name}.predictions", "DESCRIBE")  # which Write had implied
-    service = guests_service("kafka-python", documented_rights(name) - {missing} | {describe})
+    service = guests_service(client, documented_rights(name) - {missing} | {describe})
     owner.publish(f"{name}.messages", b'{"id": "1", "text": "hello"}')
 
     worker = service.start()

@@ -22,7 +22,9 @@ class ClassNames:
         allowed = (self._former.get(name, name) for name in settings.classes)
         self._allowed = {self._key(name): trimmed(name) for name in allowed if name}
         self._is_restricted = bool(settings.classes)
-        self._by_key: dict[str, str] = {}
+        # Of classes that already differ only in spelling, the largest takes new spellings.
+        examples = self._model.examples
+        self._by_key = {self._key(c): c for c in sorted(examples, key=examples.__getitem__)}
 
     def resolve(self, label: Answer) -> Answer:
         """Raises `UnusableError` if no class may take it, or one of its tags."""
@@ -92,9 +94,8 @@ class ClassNames:
 
     def _class_with(self, key: str) -> str | None:
         if key not in self._by_key or not self._model.knows(self._by_key[key]):
-            # Of classes that already differ only in spelling, the largest takes new spellings.
-            examples = self._model.examples
-            self._by_key = {self._key(c): c for c in sorted(examples, key=examples.__getitem__)}
+            chosen = filter(self._model.knows, self._by_key.values())
+            self._by_key = {self._key(c): c for c in (*sorted(self._model.class_names), *chosen)}
         return self._by_key.get(key)
 
     def _key(self, label: str) -> str:

@@ -196,6 +196,8 @@ class Join:
             join_content(lesson, {}, message)
             if held.by_row:
                 lesson.take_content(held.content)
+                if self._encode:  # the text may change, and the message may have no vector yet
+                    lesson.vector = None
                 merge(lesson, message)
                 lesson.has_own_text = differs(lesson, message)
             if differs(lesson, held) or lesson.tenant != held.tenant:

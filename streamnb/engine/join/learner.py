@@ -13,7 +13,7 @@ from streamnb.engine.join.seen_index import SeenIndex
 from streamnb.engine.log.lessons import FIRST
 from streamnb.engine.log.seen import Entry, ForwardedLabel, Repredict, Request, Seen
 from streamnb.engine.log.spec import Thresholds
-from streamnb.engine.output import Output, SizeLimits
+from streamnb.engine.output import ENCODING_LOAD, FULL_LOAD, Output, SizeLimits
 from streamnb.engine.predicting.descriptions import Encode as Encode
 from streamnb.engine.predicting.predictor import EncodePrediction, Predictor
 from streamnb.engine.quality.certainty import targets
@@ -26,7 +26,7 @@ from streamnb.engine.state.appender import Appender, appending
 from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.renames import renamed_served
 
-_EXPIRIES_A_BATCH = 2_000
+_EXPIRIES_A_BATCH, _ASSUMED_A_BATCH = 2_000, 4_000
 
 Unlabelled = Message | Seen
 # A record of the seen topic: its offset, and its entries.
@@ -109,7 +109,9 @@ class Learner:
 
     def assume_right(self, served_by: int, output: Output, now: int) -> bool:
         """Learn some uncorrected predictions that went out by then. True if there were any."""
-        messages = self.index.take_unassumed(served_by)
+        # Those that were served before the setting was on may each need a vector.
+        most = FULL_LOAD // ENCODING_LOAD if self.encode else _ASSUMED_A_BATCH
+        messages = self.index.take_unassumed(served_by, most)
         if messages:
             with self.joining([message.id for message in messages], (), output, now) as join:
                 for message in messages:

@@ -24,11 +24,8 @@ def repredict(request: Repredict, join: Join, predictor: Predictor) -> None:
         # Of an edited message, the last version is the one that a consumer has.
         last = max(reversed(versions), key=lambda version: version.time)
         again = replace(last, served=None, others=None)
-        if learner.encode and again.text and again.vector is None:
-            again.vector = learner.encode(again.text)
-            output.load += ENCODING_LOAD
-        features = state.features(again.text, again.attributes, again.vector, again.tenant)
-        prediction = predictor.answer(again, features, state, learner.encode)
+        prediction = predictor.answer(again, state, learner.encode)
+        output.load += ENCODING_LOAD * (again.vector != last.vector)
         served = {name: held.served for name, held in states.items() if held.served} | last.latest
         before = {k: renamed_served(x, state.spec.renames, k) for k, x in served.items()}
         now = {name: each for name, each in again.by_output.items() if name in unlabelled}

@@ -33,7 +33,7 @@ CREATE TABLE marks (second INTEGER PRIMARY KEY, offset INTEGER NOT NULL)
 # Of an id's edits, a label chooses among this many, so that endless edits cannot slow it.
 LATEST_VERSIONS = 16
 _ONE_LABEL = "id = ? AND partition = ? AND offset = ?"
-_MESSAGES_A_TAKE, _BYTES_A_TAKE = 4_000, 8 * 1024 * 1024
+_BYTES_A_TAKE = 8 * 1024 * 1024
 _BLOCKS_A_LOOK_BACK = 500
 
 _encode = msgspec.json.Encoder().encode
@@ -174,8 +174,8 @@ class SeenIndex:
         )
         return [_decode_pending(unseal(body)).label for (body,) in rows]
 
-    def take_unassumed(self, written_by: int) -> list[Seen]:
-        """Some of the next messages in order of arrival, up to the first that was written later."""
+    def take_unassumed(self, written_by: int, most: int) -> list[Seen]:
+        """About `most` of the next messages to arrive, up to the first that was written later."""
         taken: list[Seen] = []
         size = 0
         due = takewhile(lambda block: block.stamp <= written_by, self.blocks(self._assumed_through))
@@ -183,7 +183,7 @@ class SeenIndex:
             taken += block.entries.values()
             self._assumed_through = block.number
             size += sum(len(seen.text) for seen in block.entries.values())
-            if max(count, len(taken)) >= _MESSAGES_A_TAKE or size >= _BYTES_A_TAKE:
+            if max(count, len(taken)) >= most or size >= _BYTES_A_TAKE:
                 break
         return taken
 

@@ -54,8 +54,10 @@ class PredictionBatch:
         self._asked: list[Asked] = []
 
     def prepare(self, message: Message) -> Asked:
-        """It changes nothing, so the message may yet be left for the next batch."""
+        """It changes no state, so the message may yet be left for the next batch."""
         predictor, key, headers = self._predictor, message.record.key, message.headers
+        if self._encode:
+            message.vector = None  # a row may bring one that is not the encoder's
         seen = Seen(
             message.id,
             message.time,
@@ -99,8 +101,7 @@ class PredictionBatch:
         if served:
             served.version = state.version
         if asked.label:  # it is learnt next
-            content = message.text, message.attributes, message.vector, message.tenant
-            state.last_features = content, asked.features
+            state.keep_features(message.text, message.attributes, asked.features)
         if not asked.may_be_large:
             self._steps.of_models.append((self._predict, asked))
         elif not self._predict_if_it_fits(asked):

@@ -22,22 +22,26 @@ class Predictor:
     def __init__(self, settings: EngineSettings, size_limit: int, encode: EncodePrediction) -> None:
         self.encode = encode
         self._name, self._explains, self._size_limit = settings.name, settings.explain, size_limit
+        # A certain prediction is then learnt, so its vector would only be put off to the learner.
+        self._learns_all = bool(settings.assume_right_after_ms)
         questions = {output: Question(output, settings) for output in settings.records.outputs}
         self.leading = next(iter(questions.values()))
         self.first = questions.pop(FIRST, None)
         self._others, self.has_others = list(questions.values()), bool(questions)
 
-    def answer(
-        self, seen: Seen, features: Features, state: ModelState, encode: Encode | None
-    ) -> Prediction:
-        """Also notes in `seen` what is served. `encode` is for the descriptions."""
+    def answer(self, seen: Seen, state: ModelState, encode: Encode | None) -> Prediction:
+        """For one message, at once. It notes in `seen` what is served, and any new vector."""
+        features = state.features(seen.text, seen.attributes, seen.vector, seen.tenant)
+        if encode and seen.vector is None and self.needs_vector(features, state):
+            seen.vector = encode(seen.text)
+            features = msgspec.structs.replace(features, vector=seen.vector)
         seen.served = Served({}, 0, state.version) if self.first else None
         return self.fill_in(seen, features, state, encode)
 
     def fill_in(
         self, seen: Seen, features: Features, state: ModelState, encode: Encode | None
     ) -> Prediction:
-        """As `answer`, for a message whose `served` is blank but for its version."""
+        """`seen.served` must be blank but for its version. `encode` is for the descriptions."""
         if (first := self.first) and (served := seen.served):
             answer = first.ask(served, state, features, seen.id, encode)
             prediction = Prediction(
@@ -65,7 +69,9 @@ class Predictor:
     def needs_vector(self, features: Features, state: ModelState) -> bool:
         """Encoding costs hundreds of times what counting does, so it is kept for the hard cases."""
         questions = filter(None, [self.first, *self._others])
-        return not all(question.is_plain(state, features) for question in questions)
+        return self._learns_all or not all(
+            question.is_plain(state, features) for question in questions
+        )
 
     def _ask_others(
         self, prediction: Prediction, features: Features, state: ModelState, encode: Encode | None

@@ -1,5 +1,6 @@
 """One output's answer to a message, and whether it is certain."""
 
+from copy import copy
 from typing import Any
 
 from streamnb.engine.log.lessons import Served
@@ -74,7 +75,8 @@ class Question:
         """Whether the counts alone leave so little doubt that a vector would seldom matter."""
         if self.is_tags:
             return False
-        answer = self.ask(served := Served({}, 0, 0), state, features, "", None)
+        # On a copy, as `ask` leaves its last answer in the attributes.
+        answer = copy(self).ask(served := Served({}, 0, 0), state, features, "", None)
         is_sure = not served.uncertain and answer.confidence >= SURE
         return is_sure and bool(answer.familiarity >= _PLAINLY_FAMILIAR)
 

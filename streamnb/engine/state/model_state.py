@@ -64,7 +64,7 @@ class ModelState:
         # The latest time of feedback that was learnt with its own text, before any message.
         self.unjoined_time: int | None = None
         self.feedback_time = 0  # of the latest feedback
-        self.last_features: tuple[tuple[object, ...], Features] = (), extract("")  # by content
+        self._last_features: tuple[tuple[object, ...], Features] = (), extract("")  # by content
 
     @property
     def is_complete(self) -> bool:
@@ -86,9 +86,13 @@ class ModelState:
         self, text: str, attributes: Attributes, vector: bytes | None, tenant: str | None = None
     ) -> Features:
         """The last are kept, as a message may be predicted and then learnt by each output."""
-        if (content := (text, attributes, vector, tenant)) != self.last_features[0]:
-            self.last_features = content, extract(*content)
-        return self.last_features[1]
+        if (content := (text, attributes, vector, tenant)) != self._last_features[0]:
+            self._last_features = content, extract(*content)
+        return self._last_features[1]
+
+    def keep_features(self, text: str, attributes: Attributes, features: Features) -> None:
+        """Spare `features` the work, for a message that is learnt next."""
+        self._last_features = (text, attributes, features.vector, features.tenant), features
 
     def follow(self, lessons: Sequence[Lesson], preview: Preview | None = None) -> None:
         """Apply lessons read from the log, skipping those already applied."""

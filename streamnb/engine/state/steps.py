@@ -5,7 +5,7 @@ remember. So the join only lists what each record needs. The models then take th
 and the scoreboards theirs. A lone record is a list of one, and where a list ends changes no result.
 
 Until then, a listed prediction is blank and a listed lesson has no receipt. Code that reads either,
-or asks a model or a scoreboard, must call `run` first.
+or asks a model or a scoreboard, must call `run` first. A step itself must not.
 """
 
 from collections.abc import Callable

@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any, cast
 
 from numba.core import event
@@ -27,6 +28,10 @@ def compile_model(settings: Settings) -> None:
             tags.warm_up(vectors=vectors)
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class _Compiling(event.Listener):  # type: ignore[misc]
     """numba tells it of each function that was not in the cache."""
 
@@ -38,13 +43,14 @@ class _Compiling(event.Listener):  # type: ignore[misc]
             self.is_logged = True
             log.info("compiling the model, which takes some seconds; later starts skip this")
         has_cache = cast(Any, steps.learn).stats.cache_path is not None
-        if began.data["dispatcher"] is steps.read and has_cache and (os.cpu_count() or 1) > 1:
-            self.other_half = subprocess.Popen(
-                [sys.executable, "-P", "-m", precompile.__name__],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+        if began.data["dispatcher"] is steps.read and has_cache and _cores() > 1:
+            with suppress(OSError):
+                self.other_half = subprocess.Popen(
+                    [sys.executable, "-P", "-m", precompile.__name__],
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    stdin=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
 
     def on_end(self, _: object) -> None:
         pass

@@ -22,6 +22,7 @@ from streamnb.transport.failures import Code, stale_assignment, timed_out, write
 from streamnb.wire import Headers, Outgoing
 
 _STALE = (Code.ILLEGAL_GENERATION, Code.UNKNOWN_MEMBER_ID, Code.FENCED_INSTANCE_ID)
+_OF_OFFSETS = "offsets to transaction"  # in the client's words for a refusal of offsets
 _ANY_PARTITION = -1
 _SENDS_PER_REPORT = 100
 
@@ -118,14 +119,15 @@ class ConfluentWriter:
         """The offsets go while the records are on their way, which saves a round trip."""
         with self._blaming(records):
             self._produce(records, deadline)
-        try:
-            for group_offsets in by_group(offsets):
+        for group_offsets in by_group(offsets):
+            try:
                 self._send_offsets(group_offsets, deadline)
-        except StreamnbError:
-            # A record that was refused fails the offsets too, and is then the real cause.
-            with suppress(TransientError), self._blaming(records):
-                self._flush(deadline)
-            raise
+            except KafkaException as error:
+                # A record that was refused fails the offsets too, with the same code.
+                if _OF_OFFSETS not in error.args[0].str():
+                    with self._blaming(records):
+                        self._flush(deadline)
+                raise _refusal_of(group_offsets, error.args[0]) from None
         with self._blaming(records):
             self._flush(deadline)
 
@@ -183,19 +185,20 @@ class ConfluentWriter:
         self._deliveries.raise_failure()
 
     def _send_offsets(self, offsets: list[GroupOffsets], deadline: Deadline) -> None:
-        assignment, topic, _ = offsets[0]
         positions = [
             TopicPartition(each.topic, *item)
             for each in offsets
             for item in each.next_offsets.items()
         ]
-        try:
-            self._producer.send_offsets_to_transaction(positions, assignment.token, deadline.left)
-        except KafkaException as error:
-            if error.args[0].code() in _STALE:
-                raise stale_assignment(topic) from None
-            topics = " and ".join(each.topic for each in offsets)
-            raise translate(f"commit offsets of topic {topics}", error.args[0]) from None
+        token = offsets[0].assignment.token
+        self._producer.send_offsets_to_transaction(positions, token, deadline.left)
+
+
+def _refusal_of(offsets: list[GroupOffsets], error: KafkaError) -> StreamnbError:
+    if error.code() in _STALE:
+        return stale_assignment(offsets[0].topic)
+    topics = " and ".join(each.topic for each in offsets)
+    return translate(f"commit offsets of topic {topics}", error)
 
 
 class ConfluentPublisher:

@@ -61,8 +61,6 @@ class RecordRoutes:
         def explained() -> list[dict[str, Any]]:
             with self._model.lock:
                 message = self._intake.message(record)
-                if serving.encode:
-                    message.vector = serving.encode(message.text)
                 return self._presenter.explained(message, serving.state)
 
         with _naming_the_item(Items([], False), [record]):

@@ -38,6 +38,8 @@ class Handover:
         if self._gathered is None or self._storing is None:
             self._gathered = []
             self._storing = asyncio.create_task(self._store(self._gathered, self._storing, seconds))
+            # If every caller has left, asyncio would log an error that nobody took.
+            self._storing.add_done_callback(lambda task: task.cancelled() or task.exception())
         self._gathered += entries
         await asyncio.shield(self._storing)  # so that a caller who leaves cancels nobody else's
 

@@ -56,10 +56,9 @@ class Presenter:
         return list(self._by_output(self._prediction(seen, state), seen.text).values())
 
     def _prediction(self, seen: Seen, state: ModelState) -> dict[str, Any]:
-        features = state.features(seen.text, seen.attributes, seen.vector, seen.tenant)
         encode = self._encode if state.spec.encoder else None
         # A copy, in which the predictor notes what it answers.
-        prediction = self._predictor.answer(msgspec.structs.replace(seen), features, state, encode)
+        prediction = self._predictor.answer(msgspec.structs.replace(seen), state, encode)
         shown: dict[str, Any] = msgspec.to_builtins(prediction)
         return shown
 

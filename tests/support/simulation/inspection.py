@@ -27,12 +27,14 @@ def places_with(world, text):
 def with_blocks(content):
     """A file's bytes, and what each compressed block in it holds, be it in use or left over.
 
-    A block that is spread over two of SQLite's pages stays shut. Those of the tests are smaller.
+    It fails at a block that may be spread over two of SQLite's pages, which it could not open.
     """
     parts = [content]
     for found in re.finditer(re.escape(zstandard.FRAME_HEADER), content):
         with suppress(zstandard.ZstdError):
-            block = content[found.start() : found.start() + 65_536]
+            block = content[found.start() : found.start() + 4_096]
+            size = int.from_bytes(block[zstandard.frame_header_size(block) :][:3], "little") >> 3
+            assert size < 4_000, "send shorter texts, or fewer at once"
             parts.append(zstandard.ZstdDecompressor().decompressobj().decompress(block))
     return b"".join(parts)
 

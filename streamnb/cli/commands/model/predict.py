@@ -111,13 +111,10 @@ class _SavedModel:
 
     def predict(self, example: Example) -> bytes:
         text, attributes = example.text or "", dict(example.attributes or {}) or None
-        seen = Seen(example.id, 0, text, None, attributes, example.vector, tenant=example.tenant)
-        state, predictor, encoder = self._state, self._predictor, self._encoder
-        encode = encoder.encode_one if encoder else None
-        features = state.features(text, attributes, None if encode else seen.vector, seen.tenant)
-        if encode and predictor.needs_vector(features, state):
-            features = state.features(text, attributes, encode(text), seen.tenant)
-        return msgspec.json.encode(predictor.answer(seen, features, state, encode))
+        encode = self._encoder.encode_one if self._encoder else None
+        vector = None if encode else example.vector
+        seen = Seen(example.id, 0, text, None, attributes, vector, tenant=example.tenant)
+        return msgspec.json.encode(self._predictor.answer(seen, self._state, encode))
 
 
 def _predict_file(settings: Settings, file: Source, saved: Path | None) -> None:

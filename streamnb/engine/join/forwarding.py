@@ -9,7 +9,7 @@ from streamnb.engine.state.model_state import ModelState
 from streamnb.wire import Record
 
 
-class HandOver:
+class Forwarder:
     def __init__(self, state: ModelState, limits: SizeLimits, output: Output) -> None:
         self._state, self._limits, self.output = state, limits, output
 
