@@ -130,9 +130,9 @@ def test_it_leads_to_a_monitored_classifier(tmp_path, kafka_download):
 def test_the_path_for_moderating(tmp_path, bootstrap_servers, name):
     rows = "".join(f"{x['id']},{x['body']},{x['team']}\n" for x in tickets(400))
     (tmp_path / "labelled.csv").write_text(f"id,text,label\n{rows}")
-    ours = {"STREAMNB_BOOTSTRAP_SERVERS": bootstrap_servers, "STREAMNB_METRICS_PORT": "0"}
-    ours["STREAMNB_HTTP_PORT"] = port = str(free_port())
-    page = section("deciding.md", "The steps", "When a prediction is uncertain", {"comments": name})
+    port, ours = str(free_port()), {"comments": name, "localhost:9092": bootstrap_servers}
+    page = section("deciding.md", "The steps", "When a prediction is uncertain", ours)
+    ours = {"STREAMNB_METRICS_PORT": "0", "STREAMNB_HTTP_PORT": port}
     with ExitStack() as stack:
         terminals = Terminals(tmp_path, stack, ours)
         for command in commands(page):

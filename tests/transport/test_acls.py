@@ -133,7 +133,11 @@ def test_a_worker_that_lacks_one_stops_and_names_it(client, name, owner, guests_
 
     worker = service.start()
 
-    assert f"{name}.predictions: not authorised; grant this user Write" in worker.refusal()
+    # The confluent client does not say which of a transaction's topics it was.
+    others = "( or [^ ]+)*" if client == "confluent" else ""
+    assert re.search(
+        f"{name}.predictions{others}: not authorised; grant this user Write", worker.refusal()
+    )
     assert PASSWORD not in worker.log
     assert owner.committed(f"{name}.messages").get(0, 0) == 0
 

@@ -171,7 +171,7 @@ def _explain(record: bytes) -> None:
 
 
 def _say_class(answer: Prediction | OutputPrediction, name: str, version: str) -> None:
-    doubt = ", uncertain" if answer.uncertain else ""
+    doubt = ", uncertain" * answer.uncertain + " as the text is unfamiliar" * answer.unfamiliar
     say(f"{name}{answer.label} ({answer.confidence:.1%}{doubt}{version})")
     _say_probabilities("class", answer.probabilities)
     say()
