@@ -40,7 +40,7 @@ SERVICE = {
     "uploads": "stalled_uploads",
     "profile": "profiling",
 }
-WITH_COMMITS = ("throughput", "cluster", "encoder", "first_start")
+WITH_COMMITS = ("throughput", "encoder", "first_start")
 GROUPS = {"model": MODEL, "service": tuple(SERVICE)}
 
 

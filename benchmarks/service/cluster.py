@@ -1,9 +1,9 @@
-"""Throughput and latency on three brokers, with three replicas of every topic."""
+"""Latency on three brokers, with three replicas of every topic."""
 
 import dataclasses
 from contextlib import closing
 
-from benchmarks.service import latency, throughput
+from benchmarks.service import latency
 from benchmarks.service.bench import Bench
 from benchmarks.service.session import PROPERTIES, warm_up
 from tests.support.three_brokers import ThreeBrokers
@@ -16,5 +16,4 @@ def run(bench: Bench) -> None:
         bench = dataclasses.replace(bench, broker=brokers, replicas=3)
         warm_up(bench)
         print("\nOn three brokers:")
-        throughput.run(bench)
         latency.run(bench)

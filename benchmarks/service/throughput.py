@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measures import print_table
-from benchmarks.releases import ROOT, check_out
+from benchmarks.releases import ROOT
 from benchmarks.service.bench import BLOCK, CLIENTS, CONTENDERS, TITLES, Bench, Figures
 from benchmarks.service.contenders import running
 from benchmarks.service.drain import drain, figures
@@ -34,7 +34,7 @@ def measure(bench: Bench, scenario: str, case: Case) -> Figures:
 
 
 def run(bench: Bench) -> None:
-    others = [(commit, check_out(commit, bench.scratch / commit)) for commit in bench.beside]
+    _, *others = bench.codes().items()
     cases = [
         Case(kind, *code)
         for kind in bench.among(CONTENDERS)
@@ -53,7 +53,7 @@ def run(bench: Bench) -> None:
 def _row(case: Case, results: dict[Case, Figures]) -> list[str]:
     result, peers = results[case], (results.get(Case(kind)) for kind in ("river", "quix"))
     return [
-        TITLES[case.kind] + (f", at {case.commit}" if case.commit else ""),
+        TITLES[case.kind] + (f", {case.commit}" if case.commit else ""),
         f"{result['count']:,.0f}",
         f"{result['rate']:,.0f}",
         *(f"{result['rate'] / peer['rate']:.2f}" if peer else "" for peer in peers),
