@@ -13,7 +13,7 @@ def check_out(commit: str, folder: Path) -> Path:
 
     It runs on the libraries that are installed now, so only streamnb's own code differs.
     """
-    if folder.exists():  # with what numba has compiled since
+    if (folder / "streamnb").exists():  # with what numba has compiled since
         return folder
     archive = subprocess.run(
         ["git", "archive", "--end-of-options", commit, "streamnb"], cwd=ROOT, capture_output=True
