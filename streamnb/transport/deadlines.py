@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from streamnb.errors import TransientError
@@ -54,14 +54,23 @@ def retry(attempt: Callable[[Deadline], T]) -> T:
             time.sleep(_RETRY_SECONDS)
 
 
-def close_promptly(close: Callable[[], object]) -> None:
-    """Close a client, leaving it to finish alone if it waits for a broker that is down."""
+def detached(call: Callable[[], T]) -> Future[T]:
+    """Make the call on a thread that nothing waits for, not even the end of the process."""
+    outcome: Future[T] = Future()
 
     def run() -> None:
-        # A client is often closed because it has failed, and then says so again.
-        with suppress(Exception):
-            close()
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
 
-    closer = threading.Thread(target=run, name="streamnb-close", daemon=True)
-    closer.start()
-    closer.join(CLOSE_SECONDS)
+    threading.Thread(target=run, name="streamnb-detached", daemon=True).start()
+    return outcome
+
+
+def close_promptly(close: Callable[[], object]) -> None:
+    """Close a client, leaving it to finish alone if it waits for a broker that is down.
+
+    Its error is dropped: a client is often closed because it has failed, and then says so again.
+    """
+    wait([detached(close)], CLOSE_SECONDS)

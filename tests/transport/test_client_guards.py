@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import resource
+import threading
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from kafka.admin import MemberToRemove
 
 from streamnb.errors import StreamnbError, TransientError
 from streamnb.transport.base import RefusedError
+from streamnb.transport.confluent import producers as confluent_producers
 from streamnb.transport.deadlines import Deadline
 from tests.contract.rig import CLIENTS, Rig, read, settle, unkeyed, until, values
 from tests.support.waiting import PATIENCE
@@ -212,3 +214,32 @@ def test_a_clock_that_the_broker_disbelieves_is_a_transient_error(rig):
 
     rig.writer().commit({topic: unkeyed(b"on time")}, [])
     assert values(rig.read_all(topic)) == [b"on time"]
+
+
+def test_offsets_that_the_confluent_client_never_sends_fail_the_commit(
+    name, bootstrap_servers, monkeypatch
+):
+    """It can wait for ever for a group's coordinator that has been stopped."""
+    may_return = threading.Event()
+
+    class Stuck(confluent_producers.Producer):
+        def send_offsets_to_transaction(self, *arguments):
+            may_return.wait(PATIENCE)
+            return super().send_offsets_to_transaction(*arguments)
+
+    with Rig("confluent", name, bootstrap_servers) as rig:
+        source, out = rig.topic(), rig.topic("out")
+        offsets = rig.offsets(source, {0: 5})
+        with monkeypatch.context() as patch:
+            patch.setattr(confluent_producers, "Producer", Stuck)
+            old = rig.writer()
+            patch.setattr(confluent_producers, "CALL_SECONDS", 2)
+            with pytest.raises(TransientError, match="did not answer in time"):
+                old.commit({out: unkeyed(b"stuck")}, offsets)
+        old.close()
+        new = rig.writer()
+        may_return.set()
+        new.commit({out: unkeyed(b"again")}, [offsets[0]._replace(next_offsets={0: 3})])
+
+        assert values(rig.read_all(out)) == [b"again"]
+        assert rig.committed(source) == {0: 3}

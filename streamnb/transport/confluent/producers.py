@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -17,12 +19,14 @@ from streamnb.transport.deadlines import (
     PUBLISH_SECONDS,
     Deadline,
     close_promptly,
+    detached,
 )
 from streamnb.transport.failures import Code, stale_assignment, timed_out, writer_fenced
 from streamnb.wire import Headers, Outgoing
 
 _STALE = (Code.ILLEGAL_GENERATION, Code.UNKNOWN_MEMBER_ID, Code.FENCED_INSTANCE_ID)
 _OF_OFFSETS = "offsets to transaction"  # in the client's words for a refusal of offsets
+_OVERDUE_SECONDS = 0.5
 _ANY_PARTITION = -1
 _SENDS_PER_REPORT = 100
 
@@ -50,11 +54,13 @@ def _open(config: Config, options: Options, deliveries: _Deliveries, watch: Conn
     return config.open(Producer, {**options, "on_delivery": deliveries, "error_cb": watch})
 
 
-def _abandon(*producers: Any) -> None:
+def _abandon(*producers: Any, after: Future[None] | None = None) -> None:
+    """`after` is a call that may still be using them."""
     # Closing a producer whose commit has failed prints this. The next writer ends the transaction.
     warnings.filterwarnings("ignore", "Producer abort_transaction failed", RuntimeWarning)
 
     def close() -> None:
+        wait([after] if after else [])
         for producer in producers:
             producer.purge(blocking=False)
             producer.close()
@@ -79,6 +85,7 @@ class ConfluentWriter:
         self._single_partition = single_partition
         self._topics: set[str] = set()
         self._is_spent = False
+        self._sending: Future[None] | None = None  # the latest call that sends offsets
         try:
             with translated(f"start transactions as {transactional_id}"):
                 self._producer.init_transactions(CALL_SECONDS)
@@ -108,7 +115,7 @@ class ConfluentWriter:
 
     def close(self) -> None:
         self._is_spent = True
-        _abandon(self._producer)
+        _abandon(self._producer, after=self._sending)
 
     def _write(
         self,
@@ -123,8 +130,8 @@ class ConfluentWriter:
             try:
                 self._send_offsets(group_offsets, deadline)
             except KafkaException as error:
-                # A record that was refused fails the offsets too, with the same code.
-                if _OF_OFFSETS not in error.args[0].str():
+                # A record that was refused fails the offsets too, with its code or the client's.
+                if error.args[0].code() < 0 or _OF_OFFSETS not in error.args[0].str():
                     with self._blaming(records):
                         self._flush(deadline)
                 raise _refusal_of(group_offsets, error.args[0]) from None
@@ -191,7 +198,14 @@ class ConfluentWriter:
             for item in each.next_offsets.items()
         ]
         token = offsets[0].assignment.token
-        self._producer.send_offsets_to_transaction(positions, token, deadline.left)
+        # If the group's broker has just been stopped, the call can ignore its timeout and never
+        # return (librdkafka's bugs 5456 and 5511). The next writer ends the transaction.
+        send = self._producer.send_offsets_to_transaction
+        self._sending = detached(partial(send, positions, token, deadline.left))
+        try:
+            self._sending.result(deadline.left + _OVERDUE_SECONDS)
+        except TimeoutError:
+            raise timed_out("commit offsets") from None
 
 
 def _refusal_of(offsets: list[GroupOffsets], error: KafkaError) -> StreamnbError:
