@@ -9,5 +9,9 @@ class TransientError(StreamnbError):
     """The outcome is in doubt and a retry may work: a worker restores, a command stops."""
 
 
+class NoAnswerError(TransientError):
+    """Kafka did not answer in time, so a broker may be down or frozen."""
+
+
 class InputUnavailableError(TransientError):
     """Records cannot be decoded just now, through no fault of theirs. A worker waits."""

@@ -8,7 +8,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 
 from streamnb.engine.output import Output
 from streamnb.engine.state.model_state import ModelState
-from streamnb.errors import StreamnbError, TransientError
+from streamnb.errors import NoAnswerError, StreamnbError, TransientError
 from streamnb.service.clock import Clock
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.codecs import open_codecs
@@ -27,6 +27,7 @@ from streamnb.service.state.snapshots import SnapshotTopic
 from streamnb.service.timers import Every, FailureLimit
 from streamnb.storage.database import DamagedError, delete_database
 from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
+from streamnb.transport.failures import SETTLING_SECONDS
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 # A failure this soon after the last one doubles the pause.
@@ -72,6 +73,7 @@ class Worker:
         self._topics_timer = Every(60.0)
         self._topics_timer.due(clock())
         self._pause, self._failed_at = 0.0, float("-inf")
+        self._outage_at = float("-inf")
         self._fencings, self._damages = FailureLimit(3, 120.0), FailureLimit(3, 120.0)
 
     def run(self, stop: threading.Event) -> None:
@@ -93,6 +95,8 @@ class Worker:
         except (TransientError, OffsetGoneError) as error:
             # Restoring finds out whether deleted offsets lost anything, and stops if so.
             log.warning("restoring from the last commit: %s", error)
+            if isinstance(error, NoAnswerError):
+                self._outage_at = self._context.clock()
             return self._drop_session()
         except IdentityTakenError as error:
             return self._after_fencing(error)
@@ -137,11 +141,12 @@ class Worker:
         return self.session.pause
 
     def _after_fencing(self, error: IdentityTakenError) -> float:
-        """A client that rejoins after an outage can fence itself once.
+        """A client that rejoins after an outage can fence itself, and may not know of the outage.
 
-        If it keeps happening, another process really has this worker's identity.
+        If it keeps happening while Kafka answers, another process has this worker's identity.
         """
-        if self._fencings.add_failure(self._context.clock()):
+        now = self._context.clock()
+        if now - self._outage_at >= SETTLING_SECONDS and self._fencings.add_failure(now):
             raise error
         log.warning("a group has replaced this worker's membership; joining again")
         self._leave_groups()

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from streamnb.errors import StreamnbError, TransientError
+from streamnb.errors import NoAnswerError, StreamnbError, TransientError
 from streamnb.transport.base import IdentityTakenError, NotAllowedError, RefusedError
 
 
@@ -39,7 +39,7 @@ class Code(IntEnum):
     PRODUCER_FENCED = 90
 
 
-_SETTLING_SECONDS = 60.0
+SETTLING_SECONDS = 60.0
 _LONGEST_REASON = 500
 _TOPIC_ACLS = {  # by an action's first word
     "find": "Describe, with Read or Write,",
@@ -150,13 +150,13 @@ def dismissed(action: str, seconds_since_outage: float) -> StreamnbError:
     """The error for a member whose instance id the group has given to a newer member."""
     # After a failover the new coordinator may know a member by another id, or get its request to
     # join twice. That fences it just as a twin would, but a real twin will do it again later.
-    if seconds_since_outage < _SETTLING_SECONDS:
+    if seconds_since_outage < SETTLING_SECONDS:
         return TransientError(f"cannot {action}: the group dropped us while a broker was away")
     return failure(action, Code.FENCED_INSTANCE_ID)
 
 
 def timed_out(action: str) -> TransientError:
-    return TransientError(
+    return NoAnswerError(
         f"cannot {action}: Kafka did not answer in time; check that the broker is up and reachable"
     )
 

@@ -1,8 +1,12 @@
 """Two group members with one instance id."""
 
+from unittest import mock
+
 import pytest
 
 from streamnb.errors import StreamnbError
+from streamnb.service.session import Session
+from streamnb.transport.failures import timed_out
 
 
 def _join_as_the_worker(world):
@@ -19,6 +23,20 @@ def test_a_worker_that_is_fenced_now_and_then_joins_again(world):
 
     assert [each["id"] for each in world.predictions()] == ["m0", "m1", "m2", "m3"]
     assert world.learner.metric("recoveries_total") >= 4
+
+
+def test_being_fenced_after_each_of_several_outages_is_no_sign_of_a_twin(world):
+    for number in range(4):
+        with mock.patch.object(Session, "step", side_effect=timed_out("commit")):
+            world.tick()
+        _join_as_the_worker(world).close()
+        world.message(f"m{number}")
+        world.run(20)
+
+    assert [each["id"] for each in world.predictions()] == ["m0", "m1", "m2", "m3"]
+
+    world.run(60)
+    test_a_worker_with_a_twin_stops_and_says_so(world)
 
 
 def test_a_worker_with_a_twin_stops_and_says_so(world):
