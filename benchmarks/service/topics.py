@@ -1,10 +1,11 @@
 """One run's topics, as the measuring process sees them. It uses none of streamnb's transports."""
 
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from confluent_kafka import Consumer, KafkaError, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks.service.bench import BenchmarkError
@@ -33,7 +34,14 @@ class Topics:
     def end(self, role: str) -> int:
         """The high watermark."""
         partition = TopicPartition(self[role], 0)
-        return self._observer(self.name).get_watermark_offsets(partition, PATIENCE)[1]
+        give_up = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return self._observer(self.name).get_watermark_offsets(partition, PATIENCE)[1]
+            except KafkaException:  # a topic that was just created has no leader yet
+                if time.monotonic() > give_up:
+                    raise
+                time.sleep(0.1)
 
     def committed(self, group: str, role: str) -> int:
         (found,) = self._observer(group).committed([TopicPartition(self[role], 0)], PATIENCE)
