@@ -7,7 +7,7 @@ import msgspec
 
 from benchmarks.datasets import Rows
 from benchmarks.measures import Answer
-from streamnb.engine.offline import OfflineService, try_then_learn
+from streamnb.engine.offline import OfflineService, trials
 from streamnb.engine.output import Output, SizeLimits
 from streamnb.engine.pipeline import Pipeline
 from streamnb.engine.records.examples import Example
@@ -21,8 +21,9 @@ REPORTED_SHARE = 0.8
 
 def with_every_label(rows: Rows, delay: int = 0, model: str = "adaptive") -> list[Answer]:
     examples = (Example(str(i), text, label=label) for i, (text, label) in enumerate(rows))
-    trials = try_then_learn(examples, EngineSettings(), ModelSettings(model=model), delay)
-    return [Answer(*trial.leading[:2], bool(trial.drifted)) for trial in trials]
+    with closing(OfflineService(EngineSettings(), ModelSettings(model=model))) as service:
+        played = trials(service, examples, delay)
+        return [Answer(*trial.leading[:2], bool(trial.drifted)) for trial in played]
 
 
 def labels_then_none(labelled: Rows, rest: Rows) -> list[Answer]:

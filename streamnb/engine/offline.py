@@ -3,7 +3,6 @@
 import dataclasses
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -145,13 +144,6 @@ class OfflineService:
         record.is_feedback = is_feedback
         self._pipeline.serve_and_learn([record], self.learner, output, 0)
         return output
-
-
-def try_then_learn(
-    examples: Iterable[Example], settings: EngineSettings, model: ModelSettings, delay: int = 0
-) -> Iterator[Trial]:
-    with closing(OfflineService(settings, model)) as service:
-        yield from trials(service, examples, delay)
 
 
 def trials(

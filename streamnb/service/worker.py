@@ -27,11 +27,11 @@ from streamnb.service.state.snapshots import SnapshotTopic
 from streamnb.service.timers import Every, FailureLimit
 from streamnb.storage.database import DamagedError, delete_database
 from streamnb.transport.base import IdentityTakenError, OffsetGoneError, Transport
-from streamnb.transport.failures import SETTLING_SECONDS
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 # A failure this soon after the last one doubles the pause.
 _REPEAT_WITHIN_SECONDS = 10.0
+_SETTLING_SECONDS = 60.0
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 log = logging.getLogger(__name__)
@@ -141,12 +141,15 @@ class Worker:
         return self.session.pause
 
     def _after_fencing(self, error: IdentityTakenError) -> float:
-        """A client that rejoins after an outage can fence itself, and may not know of the outage.
+        """If it keeps happening while Kafka answers, another process has this worker's identity.
 
-        If it keeps happening while Kafka answers, another process has this worker's identity.
+        After a failover the new coordinator may know a member by another id, or get its request to
+        join twice, which fences it just as a twin would. The member's client knows of a connection
+        that was lost, but only the worker knows of a broker that froze.
         """
         now = self._context.clock()
-        if now - self._outage_at >= SETTLING_SECONDS and self._fencings.add_failure(now):
+        calm_seconds = min(now - self._outage_at, error.seconds_since_outage)
+        if calm_seconds >= _SETTLING_SECONDS and self._fencings.add_failure(now):
             raise error
         log.warning("a group has replaced this worker's membership; joining again")
         self._leave_groups()

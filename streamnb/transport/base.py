@@ -7,6 +7,7 @@ Every call has a deadline. A failure raises `TransientError` if a retry may work
 `StreamnbError` with the cause and the remedy. No client's own exception gets out.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
@@ -64,6 +65,8 @@ class OffsetGoneError(StreamnbError):
 
 class IdentityTakenError(StreamnbError):
     """The group has a newer member with our instance id."""
+
+    seconds_since_outage = math.inf  # since this member's client last lost a connection
 
 
 class NotAllowedError(StreamnbError):

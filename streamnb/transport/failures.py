@@ -39,7 +39,6 @@ class Code(IntEnum):
     PRODUCER_FENCED = 90
 
 
-SETTLING_SECONDS = 60.0
 _LONGEST_REASON = 500
 _TOPIC_ACLS = {  # by an action's first word
     "find": "Describe, with Read or Write,",
@@ -144,15 +143,6 @@ def _explain(action: str, code: int | None, detail: str) -> StreamnbError:
     if code in (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED):
         return writer_fenced()
     return TransientError(f"cannot {action}: {one_line(detail)}")
-
-
-def dismissed(action: str, seconds_since_outage: float) -> StreamnbError:
-    """The error for a member whose instance id the group has given to a newer member."""
-    # After a failover the new coordinator may know a member by another id, or get its request to
-    # join twice. That fences it just as a twin would, but a real twin will do it again later.
-    if seconds_since_outage < SETTLING_SECONDS:
-        return TransientError(f"cannot {action}: the group dropped us while a broker was away")
-    return failure(action, Code.FENCED_INSTANCE_ID)
 
 
 def timed_out(action: str) -> TransientError:

@@ -6,6 +6,7 @@ import pytest
 
 from streamnb.errors import StreamnbError
 from streamnb.service.session import Session
+from streamnb.transport.base import IdentityTakenError
 from streamnb.transport.failures import timed_out
 
 
@@ -37,6 +38,16 @@ def test_being_fenced_after_each_of_several_outages_is_no_sign_of_a_twin(world):
 
     world.run(60)
     test_a_worker_with_a_twin_stops_and_says_so(world)
+
+
+def test_being_fenced_after_each_of_several_lost_connections_is_no_sign_of_a_twin(world):
+    with mock.patch.object(IdentityTakenError, "seconds_since_outage", 5.0):
+        for number in range(4):
+            _join_as_the_worker(world).close()
+            world.message(f"m{number}")
+            world.run(20)
+
+    assert [each["id"] for each in world.predictions()] == ["m0", "m1", "m2", "m3"]
 
 
 def test_a_worker_with_a_twin_stops_and_says_so(world):

@@ -36,6 +36,7 @@ class Asked(msgspec.Struct, gc=False):
     label: Label | None  # the labels that it carries
     may_be_large: bool
     prediction: Prediction | None = None
+    encoded: bytes | None = None  # the prediction, if its size had to be known
 
 
 class PredictionBatch:
@@ -113,7 +114,8 @@ class PredictionBatch:
         """Put the predictions so far in the output."""
         self._steps.run()
         asked, output = self._asked, self._output
-        values = map(self._predictor.encode, map(_prediction, asked))
+        encode = self._predictor.encode
+        values = [each.encoded or encode(_prediction(each)) for each in asked]
         output.predictions += zip(map(_key, asked), values, map(_headers, asked), strict=True)
         output.uncertain += sum(map(_uncertain, asked))
         asked.clear()
@@ -129,7 +131,7 @@ class PredictionBatch:
         self._predict(asked)
         if asked.label:
             asked.label.others = asked.seen.others
-        value = self._predictor.encode(_prediction(asked))
+        value = asked.encoded = self._predictor.encode(_prediction(asked))
         if not (fits := self._predictor.has_room(_key(asked), value, _headers(asked))):
             self._output.observations.pop()
         return fits

@@ -1,7 +1,6 @@
 """What changed between one period and the one before it, in bounded memory."""
 
 import math
-import random
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable
 
@@ -9,6 +8,7 @@ import msgspec
 
 from streamnb.engine.log.lessons import FIRST, Lesson, Served, names_in
 from streamnb.engine.quality.changes import BEYOND_CHANCE
+from streamnb.engine.quality.reservoir import Reservoir
 from streamnb.engine.quality.scorecard import spelt
 from streamnb.engine.quality.scores import source_digest
 
@@ -78,20 +78,6 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     tenants: list[Tenant]
 
 
-class _TextSample:
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-        self.offered = 0
-        self._random = random.Random(0)
-
-    def offer(self, text: str) -> None:
-        self.offered += 1
-        if len(self.texts) < _SAMPLED_TEXTS:
-            self.texts.append(text[:_TEXT_CHARACTERS])
-        elif (place := int(self._random.random() * self.offered)) < _SAMPLED_TEXTS:
-            self.texts[place] = text[:_TEXT_CHARACTERS]
-
-
 class _Tally:
     """For each source or tenant: its labels, those that had a prediction, and those against it."""
 
@@ -122,7 +108,8 @@ class _Tally:
 
 class _Period:
     def __init__(self) -> None:
-        self.sample, self.unfamiliar = _TextSample(), _TextSample()
+        self.sample = Reservoir[str](_SAMPLED_TEXTS)
+        self.unfamiliar = Reservoir[str](_SAMPLED_TEXTS)
         self.predicted: Counter[str] = Counter()
         self.pairs: Counter[tuple[str, str]] = Counter()
         self.messages = 0
@@ -139,7 +126,7 @@ class Diagnoser:
         self._tenant = tenant
         self._since, self._until = since, until
         self._recent, self._before = _Period(), _Period()
-        self._labelled = _TextSample()
+        self._labelled = Reservoir[str](_SAMPLED_TEXTS)
         self._pairs: OrderedDict[str, tuple[_Period, tuple[str, str]]] = OrderedDict()
 
     def covers(self, tenant: str | None) -> bool:
@@ -147,16 +134,16 @@ class Diagnoser:
 
     def add_message(self, time: int, text: str, served: Served | None) -> None:
         if period := self._period(time):
-            period.sample.offer(text)
+            period.sample.offer(text[:_TEXT_CHARACTERS])
             if served and served.unfamiliar:
-                period.unfamiliar.offer(text)
+                period.unfamiliar.offer(text[:_TEXT_CHARACTERS])
             period.messages += 1
             period.predicted.update(names_in(served.answer) if served else ())
 
     def add_label(self, lesson: Lesson) -> None:
         """Give these in the log's order, and leave out those that were retracted."""
         if lesson.text and lesson.origin != "assumed":
-            self._labelled.offer(lesson.text)
+            self._labelled.offer(lesson.text[:_TEXT_CHARACTERS])
         if not (period := self._period(lesson.time)) or lesson.origin == "assumed":
             return
         label, predicted = lesson.label, lesson.served.answer if lesson.served else None
@@ -179,7 +166,7 @@ class Diagnoser:
         """`words_of` gives the distinct words of a text."""
         recent, before = self._recent, self._before
         # After a quiet period, or on a name's first day, what was labelled shows what is usual.
-        usual = before.sample if len(before.sample.texts) >= _FEWEST_TEXTS else self._labelled
+        usual = before.sample if len(before.sample.items) >= _FEWEST_TEXTS else self._labelled
         return Diagnosis(
             since=self._since,
             until=self._until,
@@ -189,8 +176,8 @@ class Diagnoser:
             labels_before=before.sources.labels.total(),
             unfamiliar=recent.unfamiliar.offered,
             unfamiliar_before=before.unfamiliar.offered,
-            new_words=_new_words(recent.sample.texts, usual.texts, words_of),
-            unfamiliar_words=_new_words(recent.unfamiliar.texts, usual.texts, words_of),
+            new_words=_new_words(recent.sample.items, usual.items, words_of),
+            unfamiliar_words=_new_words(recent.unfamiliar.items, usual.items, words_of),
             class_shares=_class_shares(recent, before),
             confusions=[
                 Confusion(*pair, times, before.pairs[pair])

@@ -17,7 +17,7 @@ from streamnb.transport.base import Assignment, IdentityTakenError, new_assignme
 from streamnb.transport.confluent.config import Config
 from streamnb.transport.confluent.errors import ConnectionWatch, translate, translated
 from streamnb.transport.deadlines import close_promptly
-from streamnb.transport.failures import Code, dismissed, failure
+from streamnb.transport.failures import Code, failure
 
 _GROUP_ENDING_SECONDS = 0.5
 
@@ -44,8 +44,9 @@ class ConfluentMembership:
                 while (event := self._consumer.poll(0)) is not None:
                     if error := event.error():
                         self._raise_if_lasting(error)
-        except IdentityTakenError:
-            raise dismissed(self._action, time.monotonic() - self._watch.last_outage) from None
+        except IdentityTakenError as taken:
+            taken.seconds_since_outage = time.monotonic() - self._watch.last_outage
+            raise
         self._watch.raise_refusal()
         return self._assignment
 

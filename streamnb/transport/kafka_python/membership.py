@@ -11,7 +11,6 @@ from typing import Any
 from streamnb.errors import TransientError
 from streamnb.transport.base import Assignment, IdentityTakenError, new_assignment_epoch
 from streamnb.transport.deadlines import close_promptly
-from streamnb.transport.failures import dismissed
 from streamnb.transport.kafka_python.config import Config
 from streamnb.transport.kafka_python.errors import translate, translated
 from streamnb.transport.kafka_python.internals.grouping import GroupConsumer, Joined
@@ -36,8 +35,9 @@ class KafkaPythonMembership:
     def poll(self) -> Assignment | None:
         try:
             return self._poll()
-        except IdentityTakenError:
-            raise dismissed(self._action, time.monotonic() - self._consumer.last_outage) from None
+        except IdentityTakenError as taken:
+            taken.seconds_since_outage = time.monotonic() - self._consumer.last_outage
+            raise
 
     def rejoin(self) -> None:
         self._must_leave = True

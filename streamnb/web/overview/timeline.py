@@ -5,12 +5,11 @@ So a fall shows however short it was, if many messages came during it.
 """
 
 import math
-import random
 from bisect import bisect_left
 from collections.abc import Iterator
 from operator import itemgetter
 from statistics import fmean
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from streamnb.engine.log.lessons import Lesson, Served
 from streamnb.engine.log.spec import Thresholds
 from streamnb.engine.quality.diagnosis import Diagnoser
 from streamnb.engine.quality.report import Report
+from streamnb.engine.quality.reservoir import Reservoir
 from streamnb.engine.quality.sampling import are_a_fair_sample
 from streamnb.engine.quality.scores import TRAFFIC_WINDOW, Labelled, Score, recent_traffic
 
@@ -29,24 +29,13 @@ _POINTS, _FEWEST_A_POINT = 60, 50
 _time = itemgetter(0)
 
 
-class _Sample(Generic[T]):
+class _Sample(Reservoir[tuple[int, T]]):
     """A random sample of things, each with its time."""
-
-    def __init__(self) -> None:
-        self.items: list[tuple[int, T]] = []
-        self._offered, self._random = 0, random.Random(0)
 
     @property
     def weight(self) -> float:
         """How many things each one in the sample stands for."""
-        return self._offered / max(1, len(self.items))
-
-    def offer(self, time: int, item: T) -> None:
-        self._offered += 1
-        if len(self.items) < _SAMPLED:
-            self.items.append((time, item))
-        elif (place := self._random.randrange(self._offered)) < _SAMPLED:
-            self.items[place] = time, item
+        return self.offered / max(1, len(self.items))
 
     def between(self, since: float, until: float) -> list[tuple[int, T]]:
         """Once it is sorted."""
@@ -72,12 +61,12 @@ class _Point(msgspec.Struct):
 class Timeline(Diagnoser):
     def __init__(self, since: int, until: int, output: str, tenant: str | None = None) -> None:
         super().__init__(since, until, output, tenant)
-        self._served, self._scores = _Sample[Served](), _Sample[Score]()
+        self._served, self._scores = _Sample[Served](_SAMPLED), _Sample[Score](_SAMPLED)
 
     def add_message(self, time: int, text: str, served: Served | None) -> None:
         super().add_message(time, text, served)
         if served and time >= self.start:
-            self._served.offer(time, served)
+            self._served.offer((time, served))
 
     def add_label(self, lesson: Lesson) -> None:
         super().add_label(lesson)
@@ -86,7 +75,7 @@ class Timeline(Diagnoser):
         if is_scored and lesson.served and truth is not None:
             score = Score.of(lesson, lesson.served, truth)
             # Here the messages that carried their labels are among the served ones already.
-            self._scores.offer(lesson.time, replace(score, in_message=False))
+            self._scores.offer((lesson.time, replace(score, in_message=False)))
 
     def lines(self) -> dict[str, Any]:
         """The points of both lines, and their means in each period."""
