@@ -148,8 +148,8 @@ class Worker:
         that was lost, but only the worker knows of a broker that froze.
         """
         now = self._context.clock()
-        calm_seconds = min(now - self._outage_at, error.seconds_since_outage)
-        if calm_seconds >= _SETTLING_SECONDS and self._fencings.add_failure(now):
+        self._outage_at = max(self._outage_at, now - error.seconds_since_outage)
+        if now - self._outage_at >= _SETTLING_SECONDS and self._fencings.add_failure(now):
             raise error
         log.warning("a group has replaced this worker's membership; joining again")
         self._leave_groups()

@@ -1,8 +1,11 @@
+import math
+import time
+
 import pytest
 
 from streamnb.errors import StreamnbError, TransientError
-from streamnb.transport.base import GroupOffsets, Member
-from tests.contract.rig import settle, until
+from streamnb.transport.base import GroupOffsets, IdentityTakenError, Member
+from tests.contract.rig import CLIENTS, settle, until
 
 STICKY = pytest.mark.parametrize("sticky", [False, True], ids=["range", "sticky"])
 
@@ -75,7 +78,24 @@ def test_a_second_process_with_the_same_identity_stops_the_first(rig):
     with pytest.raises(StreamnbError, match="state directory") as caught:
         until(lambda: first.poll() and False)
 
-    assert not isinstance(caught.value, TransientError)
+    assert isinstance(caught.value, IdentityTakenError)
+    assert caught.value.seconds_since_outage == math.inf
+
+
+@pytest.mark.parametrize("rig", CLIENTS, indirect=True)
+def test_a_fenced_member_says_how_long_ago_its_client_lost_a_connection(rig):
+    topic = rig.topic()
+    first = rig.join(topic, "twin")
+    settle([first], 1)
+    # The broker is shared with other tests, so it cannot be stopped.
+    watcher = first._watch if hasattr(first, "_watch") else first._consumer._manager
+    watcher.last_outage = time.monotonic() - 1_000
+    settle([rig.join(topic, "twin")], 1)
+
+    with pytest.raises(IdentityTakenError) as caught:
+        until(lambda: first.poll() and False)
+
+    assert 1_000 <= caught.value.seconds_since_outage < 2_000
 
 
 @STICKY

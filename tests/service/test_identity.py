@@ -1,5 +1,6 @@
 """Two group members with one instance id."""
 
+import math
 from unittest import mock
 
 import pytest
@@ -40,12 +41,12 @@ def test_being_fenced_after_each_of_several_outages_is_no_sign_of_a_twin(world):
     test_a_worker_with_a_twin_stops_and_says_so(world)
 
 
-def test_being_fenced_after_each_of_several_lost_connections_is_no_sign_of_a_twin(world):
-    with mock.patch.object(IdentityTakenError, "seconds_since_outage", 5.0):
-        for number in range(4):
+def test_an_outage_that_only_its_first_client_saw_excuses_the_next_fencings_too(world):
+    for number, seconds in enumerate([5.0, math.inf, math.inf, math.inf]):
+        with mock.patch.object(IdentityTakenError, "seconds_since_outage", seconds):
             _join_as_the_worker(world).close()
             world.message(f"m{number}")
-            world.run(20)
+            world.run(12)
 
     assert [each["id"] for each in world.predictions()] == ["m0", "m1", "m2", "m3"]
 

@@ -55,7 +55,10 @@ def _open(config: Config, options: Options, deliveries: _Deliveries, watch: Conn
 
 
 def _abandon(*producers: Any, after: Future[None] | None = None) -> None:
-    """`after` is a call that may still be using them."""
+    """`after` is a call that may still be using them.
+
+    If it never returns they stay open, as closing them under it could crash the process.
+    """
     # Closing a producer whose commit has failed prints this. The next writer ends the transaction.
     warnings.filterwarnings("ignore", "Producer abort_transaction failed", RuntimeWarning)
 
