@@ -4,6 +4,8 @@ import dataclasses
 import re
 import secrets
 import time
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple, cast
 
 import msgspec
@@ -38,6 +40,7 @@ _STATUSES: dict[Reason, int] = {
 _ADVICE_FOR_TOPICS = re.compile(r"; see --(message-format|\w+-field).*")
 
 _encode = msgspec.json.Encoder().encode
+_ClassNamesOf = Callable[[str], ClassNames]  # by output
 
 
 class Predicted(NamedTuple):
@@ -130,12 +133,13 @@ class Intake:
             now, output.load = records[0].timestamp, 0
             records = records[self._pipeline.serve(records, state, output, now, serving.encode) :]
         entries: list[Entry] = []
+        names = self._class_names(state)
         for entry in output.seen:
             if type(entry) is ForwardedLabel:
                 if entry.label.id.startswith(self._topic):
                     detail = "a message with a label needs an id; or send it to /v1/feedback"
                     raise ApiError(422, "missing_id", detail, entry.label.offset)
-                entries.append(self._forwarded(entry.label, state, labeller))
+                entries.append(self._forwarded(entry.label, state, names, labeller))
             elif type(entry) is Seen and not entry.id.startswith(self._topic):
                 entries.append(entry)
         return Predicted([value for _, value, _ in output.predictions], entries)
@@ -143,14 +147,14 @@ class Intake:
     def feedback(
         self, records: list[Record], state: ModelState, labeller: str | None
     ) -> list[ForwardedLabel]:
-        labels = []
+        labels, names = [], self._class_names(state)
         for record in records:
             try:
                 label = self._decoder.label(record)
             except UnusableError as error:
                 raise _refusal(error, record.offset) from None
             if label:
-                labels.append(self._forwarded(label, state, labeller))
+                labels.append(self._forwarded(label, state, names, labeller))
         return labels
 
     def message(self, record: Record) -> Seen:
@@ -160,14 +164,20 @@ class Intake:
             raise _refusal(error, record.offset) from None
         return Seen("", 0, found.text, None, found.attributes, found.vector, tenant=found.tenant)
 
-    def _forwarded(self, label: Label, state: ModelState, labeller: str | None) -> ForwardedLabel:
+    def _class_names(self, state: ModelState) -> _ClassNamesOf:
+        """For one request. Each is made once, as that goes through all the output's classes."""
+        return cache(partial(ClassNames, state, self._settings))
+
+    def _forwarded(
+        self, label: Label, state: ModelState, names: _ClassNamesOf, labeller: str | None
+    ) -> ForwardedLabel:
         """Refuses now what the learner would dead-letter later, as far as that is known."""
         try:
             if state.is_erased(label.id):
                 raise UnusableError("erased", ERASED)
             for output, answer in label.answers.items():
                 if answer is not None:
-                    ClassNames(state, self._settings, output).resolve(answer)
+                    names(output).resolve(answer)
         except UnusableError as error:
             raise _refusal(error, label.offset) from None
         label.source = labeller or label.source

@@ -52,6 +52,12 @@ def test_http_gives_the_prediction_that_kafka_does_and_describes_it(site):
     assert site.http.post("/v1/feedback", json=too_many).json()["error"] == "too_many_tags"
 
 
+def test_a_message_with_no_id_gets_every_output(site):
+    answer = site.post("predict", {"text": "parcel lost"})
+    assert (answer["id"], answer["label"]) == (None, "shipping")
+    assert answer["outputs"]["priority"]["label"] == "high"
+
+
 def test_a_message_may_carry_some_labels_and_is_then_asked_only_the_others(site):
     message = {"id": "part", "text": "fee", "tenant": "hooli", "outputs": {"priority": "low"}}
     site.post("predict", message)
