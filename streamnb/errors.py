@@ -15,3 +15,8 @@ class NoAnswerError(TransientError):
 
 class InputUnavailableError(TransientError):
     """Records cannot be decoded just now, through no fault of theirs. A worker waits."""
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """The message for a library that is not installed."""
+    return f"{what} needs the {extra} extra; in streamnb's folder, run pip install '.[{extra}]'"

@@ -14,6 +14,7 @@ from streamnb.admin.requests import OnProgress
 from streamnb.engine.log.lessons import Answer, Lesson, Served
 from streamnb.engine.log.seen import Request
 from streamnb.engine.log.spec import ModelSpec
+from streamnb.engine.predicting.descriptions import Encode
 from streamnb.engine.quality.comparison import Comparison, compare
 from streamnb.engine.quality.scores import Labelled, Score
 from streamnb.engine.state.model_state import ModelState
@@ -24,7 +25,6 @@ from streamnb.engine.state.specs import next_specs
 RECENT_LABELS = 2_000
 _LESSONS_A_REPORT = 500
 
-Encode = Callable[[str], bytes | None]
 Key = tuple[str, str]  # an id and an output
 
 

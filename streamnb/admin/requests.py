@@ -94,7 +94,7 @@ class Patience:
 
 def require_writable(settings: Settings, transport: Transport) -> None:
     """Raises `StreamnbError` unless the name's workers could read what is sent."""
-    require_service(settings, transport)
+    _require_service(settings, transport)
     # A service that was started a moment ago may not have written its first spec yet.
     give_up = time.monotonic() + _PATIENCE
     while not (history := History(settings, transport)).has_spec and time.monotonic() < give_up:
@@ -110,10 +110,10 @@ def require_taken_over(settings: Settings, spec: ModelSpec) -> None:
         )
 
 
-def require_service(settings: Settings, transport: Transport, *other_topics: str) -> None:
+def _require_service(settings: Settings, transport: Transport) -> None:
     give_up = time.monotonic() + _WAIT_FOR_TOPICS  # it may have been started a moment ago
     topics = settings.topics
-    needed = topics.lessons, topics.seen, topics.positions, *other_topics
+    needed = topics.lessons, topics.seen, topics.positions
     while any(transport.describe(topic) is None for topic in needed):
         if time.monotonic() > give_up:
             raise StreamnbError(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, needs_extra
 
 
 class BrokerUnavailableError(StreamnbError):
@@ -45,10 +45,7 @@ def downloading(what: str, remedy: str) -> Iterator[Path]:
     except StreamnbError:
         raise
     except ImportError as error:
-        raise BrokerUnavailableError(
-            "the embedded Kafka needs streamnb's broker extra: "
-            "in a clone of streamnb, run pip install '.[broker]'"
-        ) from error
+        raise BrokerUnavailableError(needs_extra("the embedded Kafka", "broker")) from error
     except Exception as error:  # jgo and py-rattler raise errors with no common base
         raise BrokerUnavailableError(
             f"cannot download {what} ({_root_cause(error)}): {remedy}"

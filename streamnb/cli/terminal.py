@@ -33,6 +33,10 @@ def plain(text: str) -> str:
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def say(line: str = "") -> None:
     _write(plain(line), err=False)
 

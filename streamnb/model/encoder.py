@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, needs_extra
 from streamnb.model.encoder_files import EncoderFiles, Progress, find_files
 from streamnb.model.vectors import quantise
 
@@ -76,9 +76,7 @@ class Encoder:
         name = os.fspath(name_or_folder)
         for library in _LIBRARIES:
             if importlib.util.find_spec(library) is None:
-                raise StreamnbError(
-                    f"an encoder needs {library}: run pip install '.[encoder]' in streamnb's folder"
-                )
+                raise StreamnbError(needs_extra("an encoder", "encoder"))
         files = find_files(name, on_progress or (lambda line: None))
         try:
             return cls(name, files)

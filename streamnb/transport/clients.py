@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, needs_extra
 from streamnb.transport.base import Connection, Transport
 from streamnb.transport.security import check_security
 from streamnb.transport.tokens import token_source
@@ -34,10 +34,7 @@ def _open(connection: Connection) -> Transport:
 
         return KafkaPythonTransport(connection)
     if find_spec("confluent_kafka") is None:
-        raise StreamnbError(
-            "the confluent client is not installed; add the `fast` extra with "
-            "`pip install '.[fast]'` in streamnb's source folder"
-        )
+        raise StreamnbError(needs_extra("the confluent client", "fast"))
     from streamnb.transport.confluent.transport import ConfluentTransport
 
     return ConfluentTransport(connection)

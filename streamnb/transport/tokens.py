@@ -13,7 +13,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import msgspec
 
-from streamnb.errors import StreamnbError, TransientError
+from streamnb.errors import StreamnbError, TransientError, needs_extra
 from streamnb.transport.base import Connection, OAuth
 from streamnb.transport.failures import one_line
 
@@ -134,10 +134,7 @@ def _sign_for_msk(region: str) -> Token:
         from aws_msk_iam_sasl_signer import MSKAuthTokenProvider  # type: ignore[import-untyped,unused-ignore]
         from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped,unused-ignore]
     except ImportError:
-        raise StreamnbError(
-            "AWS_MSK_IAM needs AWS's signer; add the `aws` extra with "
-            "`pip install '.[aws]'` in streamnb's source folder"
-        ) from None
+        raise StreamnbError(needs_extra("AWS_MSK_IAM", "aws")) from None
     try:
         value, expires_ms = MSKAuthTokenProvider.generate_auth_token_from_credentials_provider(
             region, _aws_credentials()

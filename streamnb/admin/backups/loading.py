@@ -11,6 +11,7 @@ from streamnb.engine.state.model_state import ModelState
 from streamnb.engine.state.replay import replayed
 from streamnb.errors import StreamnbError
 from streamnb.model.tags import TagModel
+from streamnb.service.state import checkpoint_files
 from streamnb.service.state.checkpoint_files import Checkpoint, latest_checkpoint, parse_checkpoint
 from streamnb.service.state.encoders import check_identity, open_encoder
 
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from streamnb.model.classifiers import AdaptiveNB, TextbookNB
     from streamnb.model.encoder import Encoder
     from streamnb.model.tags_classifier import TagsNB
-
-_CHECKPOINT_MAGIC = b"streamnb"
 
 
 class Loaded(NamedTuple):
@@ -56,7 +55,7 @@ def load_state(path: Path) -> Loaded:
             return from_checkpoint(latest_checkpoint(path))
         with path.open("rb") as file:
             start = file.read(len(MAGIC))
-            content = start + file.read() if start == _CHECKPOINT_MAGIC else None
+            content = start + file.read() if start == checkpoint_files.MAGIC else None
             if start == MAGIC:
                 return _replay(Backup(file, path))
     except OSError as error:

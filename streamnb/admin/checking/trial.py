@@ -12,7 +12,7 @@ from streamnb.engine.records.decoding import Decoder, Message, Skip
 from streamnb.engine.records.labels import class_key, trimmed
 from streamnb.engine.records.paths import KEY, FieldPath
 from streamnb.engine.records.unpacking import SchemaReaders, key_setting
-from streamnb.engine.records.watch import matches
+from streamnb.engine.records.watch import FEEDBACK_FLAGS, matches
 from streamnb.service.io.fitness import Finding
 from streamnb.service.schemas.opening import open_decoder, shares_topic
 from streamnb.service.settings import Settings
@@ -171,7 +171,7 @@ def _unmatched(
     in_feedback = list(fields_of(decoder, feedback, as_feedback=True))
     unmatched = []
     for flag, text in settings.record_format.named_paths:
-        is_of_label = flag in ("--label-field", "--tags-field", "--source-field")
+        is_of_label = flag in FEEDBACK_FLAGS
         looked_in = in_messages + in_feedback if is_of_label else in_messages
         path = FieldPath(text)
         if looked_in and not any(

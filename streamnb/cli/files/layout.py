@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from streamnb.cli.terminal import shortened
 from streamnb.engine.records.fields import Fields
 from streamnb.engine.records.format import RecordFormat
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, needs_extra
 
 STANDARD_INPUT = "-"
 SAMPLE_LINES = 1000  # how far a reader looks ahead
@@ -81,16 +82,12 @@ def no_rows() -> FileError:
 
 
 def missing_extra(kind: str) -> FileError:
-    return FileError(
-        f"reading {kind} needs the extra `tables`; run `pip install '.[tables]'` in streamnb's"
-        " source folder, or save the file as CSV"
-    )
+    return FileError(needs_extra(f"reading {kind}", "tables") + ", or save the file as CSV")
 
 
 def excerpt(value: object) -> str:
     """A user's value, short and on one line, for a message."""
-    text = str(value)
-    return repr(text if len(text) <= 40 else text[:39] + "…")
+    return repr(shortened(str(value), 40))
 
 
 def listing(names: list[str]) -> str:

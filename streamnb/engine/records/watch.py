@@ -7,7 +7,7 @@ from streamnb.engine.records.paths import KEY, FieldPath
 
 # How many records in a row must miss before a warning. A filter is meant to pass only some.
 _FIELD_PATIENCE, _FILTER_PATIENCE = 20, 200
-_FEEDBACK_FLAGS = ("--label-field", "--tags-field", "--source-field")
+FEEDBACK_FLAGS = ("--label-field", "--tags-field", "--source-field")
 _ABSENT: Any = object()
 
 
@@ -17,9 +17,9 @@ class Watch:
         paths = [pair for pair in form.named_paths if pair != ("--id-field", KEY)]
         named = [(flag, FieldPath(path)) for flag, path in paths]
         # These are empty once there is nothing left to watch, which is what a decoder tests.
-        self.in_messages = [pair for pair in named if pair[0] not in _FEEDBACK_FLAGS]
-        self.in_feedback = [pair for pair in named if pair[0] in _FEEDBACK_FLAGS]
-        self.in_rows = [pair for pair in named if pair[0] in _FEEDBACK_FLAGS[:2]]
+        self.in_messages = [pair for pair in named if pair[0] not in FEEDBACK_FLAGS]
+        self.in_feedback = [pair for pair in named if pair[0] in FEEDBACK_FLAGS]
+        self.in_rows = [pair for pair in named if pair[0] in FEEDBACK_FLAGS[:2]]
         self._misses: dict[str, int] = {}
         self._settled: set[str] = set()
         self._warnings: list[str] = []

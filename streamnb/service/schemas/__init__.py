@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any, Protocol
 
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, needs_extra
 
 _PACKAGES = (
     "fastavro",
@@ -28,9 +28,7 @@ class Schema(Protocol):
 
 def require_extra(flag: str) -> None:
     if not all(map(_is_installed, _PACKAGES)):
-        raise StreamnbError(
-            f"{flag} needs the registry extra; in streamnb's folder, run pip install '.[registry]'"
-        )
+        raise StreamnbError(needs_extra(flag, "registry"))
 
 
 def _is_installed(package: str) -> bool:

@@ -24,7 +24,7 @@ from streamnb.errors import StreamnbError
 from streamnb.migrations.checkpoints import migrate_state
 
 KEPT = 3
-_MAGIC = b"streamnb"
+MAGIC = b"streamnb"
 _PREAMBLE = struct.Struct("<8sII")
 _DIGEST_BYTES = 32
 # Half a model, saved during a long replay. It has a name of its own, so that it pushes out no whole
@@ -78,7 +78,7 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> Iterator[bytes | memoryview]:
     arrays = {name: np.ascontiguousarray(array) for name, array in checkpoint.arrays.items()}
     layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
     header = msgspec.json.encode(msgspec.structs.replace(checkpoint.header, arrays=layout))
-    preamble = _PREAMBLE.pack(_MAGIC, FORMAT, len(header))
+    preamble = _PREAMBLE.pack(MAGIC, FORMAT, len(header))
     digest = hashlib.sha256()
     parts: list[bytes | memoryview] = [preamble, header]
     for part in parts + [array.data for array in arrays.values()]:

@@ -24,7 +24,6 @@ def figures(report: Report, settings: EngineSettings) -> dict[str, Any]:
         "scored_labels": accuracy.labels if accuracy else report.labels,
         "accuracy": accuracy and accuracy.right,
         "accuracy_margin": accuracy and accuracy.margin,
-        "baseline_accuracy": report.scorecard and report.scorecard.majority_baseline,
         "has_only_corrections": report.has_only_corrections,
         "corrected": report.corrected,
         "unfamiliar": report.unfamiliar,

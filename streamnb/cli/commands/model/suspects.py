@@ -7,7 +7,16 @@ from streamnb.admin.history import History
 from streamnb.cli.files.source import Source, with_source
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
-from streamnb.cli.terminal import UTF8_TEXT, count, progress, say, say_json, say_table, warn
+from streamnb.cli.terminal import (
+    UTF8_TEXT,
+    count,
+    progress,
+    say,
+    say_json,
+    say_table,
+    shortened,
+    warn,
+)
 from streamnb.engine.log.lessons import Answer
 from streamnb.engine.records.examples import Example
 from streamnb.errors import StreamnbError
@@ -98,5 +107,4 @@ def _as_class(answer: Answer | None) -> str | None:
 
 
 def _start_of(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _SHOWN_CHARACTERS else f"{line[:_SHOWN_CHARACTERS]}..."
+    return shortened(" ".join(text.split()), _SHOWN_CHARACTERS)

@@ -9,7 +9,7 @@ from streamnb.admin.checking import Report, check
 from streamnb.admin.checking.trial import Input
 from streamnb.cli.options import WORKER_GROUPS, with_settings
 from streamnb.cli.publishing import connected
-from streamnb.cli.terminal import count, say, say_json, say_table
+from streamnb.cli.terminal import count, say, say_json, say_table, shortened
 from streamnb.engine.log.lessons import names_in
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
@@ -99,11 +99,7 @@ def _show_input(title: str, found: Input) -> None:
         answers = (", ".join(names_in((example.outputs or {}).get(name))) for name in outputs)
         cells = [example.id, *[example.tenant] * has_tenants, example.label, *answers]
         cells += [example.text, " ".join(attributes)]
-        rows.append([_short(cell or "") for cell in cells])
+        rows.append([shortened(cell or "", _SHOWN_CHARACTERS) for cell in cells])
     if rows:
         say_table(["id", *["tenant"] * has_tenants, "label", *outputs, "text", "features"], rows)
         say()
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARACTERS else text[: _SHOWN_CHARACTERS - 1] + "…"

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from streamnb.cli.options import with_settings
 from streamnb.cli.running import run_until_stopped
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, needs_extra
 from streamnb.service.settings import Settings
 
 _SHOWN = ("classes", "describe", "metrics_host", "metrics_port", "log_level")
@@ -27,9 +27,7 @@ def command(settings: Settings) -> None:
     if not (settings.llm_url and settings.llm_model):
         raise click.UsageError("Give --llm-url and --llm-model.")
     if find_spec("openai") is None:
-        raise StreamnbError(
-            "`teach` needs the llm extra; in streamnb's folder, run pip install '.[llm]'"
-        )
+        raise StreamnbError(needs_extra("`teach`", "llm"))
     # The default port, and one in the file that all commands share, is a worker's.
     source = click.get_current_context().get_parameter_source("metrics_port")
     if source in (ParameterSource.DEFAULT, ParameterSource.DEFAULT_MAP) and settings.metrics_port:
