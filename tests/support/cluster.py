@@ -75,7 +75,13 @@ class Cluster:
     def make_again(self, topic):
         _results(self._admin.delete_topics([topic]))
         until(lambda: topic not in self.topics(), f"topic {topic} to go")
-        self.create(topic)
+        try:
+            self.create(topic)
+        except KafkaException as error:
+            # The broker makes it first if one of the test's own producers asks about it just then.
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+            until(lambda: self.ends(topic), f"topic {topic}")
 
     def add_partitions(self, topic, total):
         _results(self._admin.create_partitions([NewPartitions(topic, total)]))
