@@ -4,8 +4,6 @@ import dataclasses
 import re
 import secrets
 import time
-from collections.abc import Callable
-from functools import cache, partial
 from typing import NamedTuple, cast
 
 import msgspec
@@ -40,7 +38,6 @@ _STATUSES: dict[Reason, int] = {
 _ADVICE_FOR_TOPICS = re.compile(r"; see --(message-format|\w+-field).*")
 
 _encode = msgspec.json.Encoder().encode
-_ClassNamesOf = Callable[[str], ClassNames]  # by output
 
 
 class Predicted(NamedTuple):
@@ -133,7 +130,7 @@ class Intake:
             now, output.load = records[0].timestamp, 0
             records = records[self._pipeline.serve(records, state, output, now, serving.encode) :]
         entries: list[Entry] = []
-        names = self._class_names(state)
+        names: dict[str, ClassNames] = {}
         for entry in output.seen:
             if type(entry) is ForwardedLabel:
                 if entry.label.id.startswith(self._topic):
@@ -147,7 +144,8 @@ class Intake:
     def feedback(
         self, records: list[Record], state: ModelState, labeller: str | None
     ) -> list[ForwardedLabel]:
-        labels, names = [], self._class_names(state)
+        labels = []
+        names: dict[str, ClassNames] = {}
         for record in records:
             try:
                 label = self._decoder.label(record)
@@ -164,20 +162,21 @@ class Intake:
             raise _refusal(error, record.offset) from None
         return Seen("", 0, found.text, None, found.attributes, found.vector, tenant=found.tenant)
 
-    def _class_names(self, state: ModelState) -> _ClassNamesOf:
-        """For one request. Each is made once, as that goes through all the output's classes."""
-        return cache(partial(ClassNames, state, self._settings))
-
     def _forwarded(
-        self, label: Label, state: ModelState, names: _ClassNamesOf, labeller: str | None
+        self, label: Label, state: ModelState, names: dict[str, ClassNames], labeller: str | None
     ) -> ForwardedLabel:
-        """Refuses now what the learner would dead-letter later, as far as that is known."""
+        """Refuses now what the learner would dead-letter later, as far as that is known.
+
+        `names` is kept for a request, by output, as making one goes through all its classes.
+        """
         try:
             if state.is_erased(label.id):
                 raise UnusableError("erased", ERASED)
             for output, answer in label.answers.items():
                 if answer is not None:
-                    names(output).resolve(answer)
+                    if output not in names:
+                        names[output] = ClassNames(state, self._settings, output)
+                    names[output].resolve(answer)
         except UnusableError as error:
             raise _refusal(error, label.offset) from None
         label.source = labeller or label.source
