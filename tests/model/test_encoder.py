@@ -145,7 +145,8 @@ def test_what_can_be_neither_a_folder_nor_a_name_is_refused(name):
 
 def test_without_its_libraries_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(StreamnbError, match=r"run pip install '\.\[encoder\]'"):
+    message = r"needs the encoder extra; in streamnb's folder, run pip install '\.\[encoder\]'"
+    with pytest.raises(StreamnbError, match=message):
         Encoder.open(NAME)
 
 

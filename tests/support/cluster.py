@@ -81,7 +81,7 @@ class Cluster:
             # The broker makes it first if one of the test's own producers asks about it just then.
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-            until(lambda: self.ends(topic), f"topic {topic}")
+            until(lambda: len(self.ends(topic)) == 1, f"topic {topic}")
 
     def add_partitions(self, topic, total):
         _results(self._admin.create_partitions([NewPartitions(topic, total)]))
