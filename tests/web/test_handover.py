@@ -7,6 +7,7 @@ import pytest
 from streamnb.engine.log import batches
 from streamnb.engine.log.seen import Seen
 from streamnb.errors import TransientError
+from streamnb.web.live import handover
 from streamnb.web.live.handover import Handover
 from streamnb.wire import Record
 from tests.support.waiting import PATIENCE
@@ -38,9 +39,9 @@ class Requests:
         self.kafka = Kafka()
         self.handover = Handover("seen", self.kafka)
 
-    async def send(self, id, seconds=PATIENCE):
+    async def send(self, id, seconds=PATIENCE, turns=10):
         task = asyncio.create_task(self.handover.store([Seen(id, 0, "text")], seconds))
-        for _ in range(5):
+        for _ in range(turns):
             await asyncio.sleep(0)
         return task
 
@@ -62,6 +63,33 @@ def test_those_that_come_during_a_write_share_the_next_even_if_one_leaves():
     asyncio.run(play(requests := Requests()))
 
     assert requests.kafka.writes == [["a"], ["b", "c"]]
+
+
+def test_those_that_follow_one_another_with_no_lull_share_a_write(monkeypatch):
+    monkeypatch.setattr(handover, "_GATHERING_SECONDS", PATIENCE)
+
+    async def play(requests):
+        sent = [await requests.send(id, turns=2) for id in "abcdef"]
+        await requests.write()
+        await sent[0]
+
+    asyncio.run(play(requests := Requests()))
+
+    assert requests.kafka.writes == [list("abcdef")]
+
+
+def test_requests_that_never_pause_do_not_put_a_write_off():
+    async def play(requests):
+        first, writing = await requests.send("a", turns=1), asyncio.create_task(requests.write())
+        while not first.done():
+            await requests.send("b", turns=1)
+            if writing.done():
+                writing = asyncio.create_task(requests.write())
+        await first
+
+    asyncio.run(play(requests := Requests()))
+
+    assert requests.kafka.writes[0][0] == "a"
 
 
 def test_a_failure_reaches_only_the_requests_of_that_write():

@@ -6,6 +6,7 @@ are gathered on the event loop, as waking another thread costs more than a predi
 
 import asyncio
 import queue
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from streamnb.transport.base import Publisher, Transport
 
 _BATCH_BYTES = 256 * 1024
 _IDLE_SECONDS = 0.2
+_GATHERING_SECONDS = 0.01
+_TURNS_A_REQUEST = 3  # of the event loop, from a request's arrival until its entries are added
 
 
 class _Waiting(NamedTuple):
@@ -76,6 +79,7 @@ class Handover:
             try:
                 if before and not before.done():
                     await asyncio.wait([before])
+                await _lull(entries)
             finally:
                 self._gathered = None
             self._waiting.put(waiting := _Waiting(entries, Future()))
@@ -88,3 +92,15 @@ class Handover:
         for key, value, _ in batches.pack_seen(batches.TO_LEARNER, entries, _BATCH_BYTES) + notes:
             publisher.send(self._topic, key, value, partition=0)
         publisher.flush()
+
+
+async def _lull(entries: list[Entry]) -> None:
+    """Returns once no more requests are at hand to add to the entries.
+
+    A write costs as much as ten predictions, and far more while it competes with them for the GIL.
+    """
+    latest, size = time.monotonic() + _GATHERING_SECONDS, 0
+    while len(entries) > size and time.monotonic() < latest:
+        size = len(entries)
+        for _ in range(_TURNS_A_REQUEST):
+            await asyncio.sleep(0)
