@@ -4,6 +4,9 @@
 PYTHON ?= python3
 WORKERS ?= 2
 
+# The tests start hundreds of processes, and without cached bytecode each takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help demo test test-slow lint faults bench
 
 help:
