@@ -251,12 +251,13 @@ def unpickle(settings: ModelSettings, meta: Mapping[str, Any], arrays: Arrays) -
     return NaiveBayes.restore(settings, meta, arrays)
 
 
-def warm_up(*, vectors: bool = False, tenants: bool = False) -> None:
+def warm_up(*, vectors: bool = False, tenants: bool = False, explains: bool = False) -> None:
     """Compile now what is otherwise compiled on first use, which would stall a service."""
     model = NaiveBayes(ModelSettings(max_features=2, max_classes=2))
     model.learn(extract("é", {"é": "1"}), "a")
     receipt = model.learn(extract("b"), "b")
-    model.explain(extract("b"), 1)
+    if explains:
+        model.explain(extract("b"), 1)
     if vectors:
         model.learn(extract("a", None, b"\x01\x02"), "a")
         model.learn(extract("b", None, b"\x02\x01"), "b")
@@ -264,7 +265,8 @@ def warm_up(*, vectors: bool = False, tenants: bool = False) -> None:
     if tenants:
         theirs = extract("b", tenant="t")
         own_receipt = model.learn(theirs, "a")
-        model.explain(theirs, 1)
+        if explains:
+            model.explain(theirs, 1)
         model.is_dissent(theirs, "a")
         model.unlearn(theirs, "a", own_receipt)
     model.unlearn(extract("b"), "b", receipt)

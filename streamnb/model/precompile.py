@@ -19,8 +19,8 @@ from streamnb.model.scoring.scores import Scores, new_scores
 
 def compile_predicting() -> None:
     bind(steps.read, *_state(), b"", False, 0, False)
-    bind(steps.weigh_features, *_state(), 0, np.zeros(1))
     extract("é")
+    ErrorDrift()
 
 
 def compile_learning() -> None:
@@ -29,7 +29,6 @@ def compile_learning() -> None:
     bind(steps.unlearn, counts, message, 0, 1.0, 1.0)
     columns.fill_from_columns(counts, columns.to_columns(counts))
     eviction.evict(counts)
-    ErrorDrift()
 
 
 def _state() -> tuple[Counts, Message, Scores]:

@@ -64,7 +64,7 @@ class Worker:
             checkpointer=Checkpointer(settings, cluster_id, clock, executor),
             snapshots=SnapshotTopic(settings, transport),
         )
-        compile_model(settings)
+        compile_model(settings, explains=settings.explain > 0)
         self._other_writers = OtherWriters(settings, transport)
         self.session: Session | None = None
         self._stand_in: ModelState | None = None

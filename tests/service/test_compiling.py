@@ -12,7 +12,7 @@ from streamnb.service.settings import Settings
 from streamnb.service.state.compiling import compile_model
 
 with event.install_recorder("numba:compile") as recorder:
-    compile_model(Settings())
+    compile_model(Settings(), explains=False)
 print(*{began.data["dispatcher"].py_func.__name__ for _, began in recorder.buffer})
 """
 
@@ -28,4 +28,5 @@ def test_the_worker_finds_the_learning_half_in_the_cache_and_the_next_start_find
     first = compiled()
 
     assert "read" in first and first.isdisjoint({"learn", "unlearn", "_pack", "_scatter"})
+    assert "weigh_features" not in first
     assert compiled() == set()

@@ -56,7 +56,7 @@ class LiveState:
         """Follow a little. True if it did not wait, and has nothing to do for now."""
         settings, now = self._settings, self._clock()
         if self._replica is None:
-            compile_model(settings)
+            compile_model(settings, explains=True)  # the page shows the deciding words
             replica = Replica(settings, self._transport, self._clock, lock=self.lock)
             self._replica = self._resources.enter_context(closing(replica))
         replica = self._replica

@@ -17,13 +17,13 @@ from streamnb.service.settings import Settings
 log = logging.getLogger(__name__)
 
 
-def compile_model(settings: Settings) -> None:
+def compile_model(settings: Settings, *, explains: bool) -> None:
     with event.install_listener("numba:compile", compiling := _Compiling()):
         precompile.compile_predicting()
         if compiling.other_half:
             compiling.other_half.wait()  # if it failed, its half is compiled below
         vectors = bool(settings.encoder or settings.vector_field)
-        warm_up(vectors=vectors, tenants=bool(settings.tenant_field))
+        warm_up(vectors=vectors, tenants=bool(settings.tenant_field), explains=explains)
         if settings.tags_field:
             tags.warm_up(vectors=vectors)
 
