@@ -36,6 +36,10 @@ _STATUSES: dict[Reason, int] = {
 }
 # These settings say where things are in Kafka's records, and have no bearing on a request.
 _ADVICE_FOR_TOPICS = re.compile(r"; see --(message-format|\w+-field).*")
+_ADVICE_FOR_REQUESTS: dict[Reason, str] = {
+    "missing_text": '; send "text" or "features"',
+    "missing_label": '; send "label", which is null to take one back',
+}
 
 _encode = msgspec.json.Encoder().encode
 
@@ -60,13 +64,15 @@ class _RequestDecoder(Decoder):
 
     def __init__(self, given: RecordFormat) -> None:
         standard = RecordFormat(
+            label_field=_first_label_path(given),
             max_text_bytes=given.max_text_bytes,
             fold_label_case=given.fold_label_case,
             text_format=given.text_format,
             source_field=given.source_field and "source",
             author_field=given.author_field and "author",
             vector_field=given.vector_field and "vector",
-            tenant_field=given.tenant_field and _standard_or("tenant", given.tenant_field),
+            # A message that lost its tenant would escape `erase --tenant`.
+            tenant_field=given.tenant_field and f"tenant || {_as_expression(given.tenant_field)}",
             others=given.others,
             has_first=given.has_first,
             copy_fields=given.copy_fields,
@@ -90,11 +96,15 @@ class _RequestDecoder(Decoder):
         return label if isinstance(label, Label) else None
 
 
-def _standard_or(name: str, path: str) -> str:
-    """A path that finds either. A message that lost its tenant would escape `erase --tenant`."""
+def _first_label_path(given: RecordFormat) -> str:
+    """Beside outputs that are found under their own paths, the first must be found under its."""
+    return f"not_null(label, {_as_expression(given.label_field)})" if given.others else "label"
+
+
+def _as_expression(path: str) -> str:
     own = FieldPath(path)
     steps = ".".join(msgspec.json.encode(step).decode() for step in own.steps)
-    return f"{name} || ({path if own.is_expression else steps})"
+    return f"({path if own.is_expression else steps})"
 
 
 class Intake:
@@ -200,5 +210,5 @@ def _has_outputs(record: Record) -> bool:
 
 
 def _refusal(error: UnusableError, offset: int) -> ApiError:
-    detail = _ADVICE_FOR_TOPICS.sub("", error.detail)
+    detail = _ADVICE_FOR_TOPICS.sub(_ADVICE_FOR_REQUESTS.get(error.reason, ""), error.detail)
     return ApiError(_STATUSES.get(error.reason, 422), error.reason, detail, offset)

@@ -16,6 +16,7 @@ from streamnb.service.settings import Settings
 from streamnb.web.api.bodies import MAX_BODY_BYTES
 from streamnb.web.errors import ApiError
 from streamnb.web.intake import Intake
+from streamnb.web.live.model import Serving
 from streamnb.web.server import serve
 from tests.support.site import client
 from tests.support.waiting import PATIENCE, until
@@ -66,6 +67,32 @@ def test_a_bad_request_is_told_its_cause(in_memory):
     assert refusal(http.get("/v1/review?limit=1001")) == (413, "list_too_long")
     assert refusal(http.get("/v1/predict")) == (405, "method_not_allowed")
     assert refusal(http.get("/v1/nothing")) == (404, "not_found")
+
+
+def test_a_request_with_a_misspelt_field_is_told_the_standard_one(in_memory):
+    http = in_memory().http
+    assert 'send "text"' in http.post("/v1/predict", json={"body": "a"}).json()["detail"]
+    assert 'send "label"' in http.post("/v1/feedback", json={"id": 1, "lable": 2}).json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "fields", "first", "others"),
+    [
+        (("a.team", "urgent"), {"a": {"team": "x"}, "urgent": True}, "x", {"urgent": "true"}),
+        (("team", "urgent"), {"label": False}, "false", None),
+        (("team", "urgent"), {"team": "x", "outputs": {"urgent": "y"}}, "x", {"urgent": "y"}),
+        (("team", "urgent"), {"urgent": "y"}, None, {"urgent": "y"}),
+        (("team",), {"team": "not read", "label": "x"}, "x", None),
+    ],
+)
+def test_a_message_keeps_every_label_that_it_carries(outputs, fields, first, others):
+    intake = Intake(Settings(label_field=outputs))
+    records = intake.records([json.dumps({"id": "m1", "text": "hello"} | fields).encode()])
+    state = ModelState(new_spec("log", ModelSettings()), None, 100)
+
+    [entry] = intake.predict(records, Serving(state, None), None).entries
+
+    assert (entry.label.label, entry.label.outputs) == (first, others)
 
 
 def test_a_list_is_taken_whole_or_not_at_all_and_odd_but_good_bodies_are_read(in_memory):
