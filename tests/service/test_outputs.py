@@ -212,6 +212,21 @@ def test_a_message_with_another_tenants_id_is_predicted_and_never_joined(new_wor
     assert (held.text, held.label, held.tenant) == ("the first", "spam", "a")
 
 
+@pytest.mark.parametrize("earlier", [None, "ham", "spam"])
+def test_a_message_sent_again_with_its_tenant_is_labelled_as_theirs(new_world, earlier):
+    world = new_world(tenant_field="shop")
+    message(world, "t")
+    if earlier:
+        feedback(world, "t", label=earlier)
+    world.run(2)
+    message(world, "t", shop="a")
+    world.run(2)
+    feedback(world, "t", label="spam")
+    world.run()
+    held = world.standings()["t"]
+    assert (held.label, held.tenant) == ("spam", "a")
+
+
 def test_a_label_of_a_tenant_past_the_limit_is_refused(new_world, monkeypatch):
     monkeypatch.setattr("streamnb.model.naive_bayes.MAX_TENANTS", 2)
     world = new_world(tenant_field="shop")

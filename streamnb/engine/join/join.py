@@ -12,6 +12,7 @@ import msgspec
 from streamnb.engine.join.content import (
     as_message,
     differs,
+    edits,
     join_content,
     merge,
     standing_label,
@@ -153,7 +154,7 @@ class Join:
             return  # it is noted whole once its labels are refused
         if rest := unanswered_part(label):
             self._add_message(rest, in_topic=False)
-        elif any(differs(message, held) for held in states.values()):
+        elif any(edits(message, held) for held in states.values()):
             # An edit's label may change nothing, and later labels must find the edit all the same.
             self.messages.add(message)
             self.output.seen.append(message)
@@ -298,7 +299,7 @@ class Join:
 
 def _confirms_an_edit(lesson: Lesson, held: LabelState) -> bool:
     is_repeat = lesson.label is not None and lesson.label == held.label and lesson.rank >= held.rank
-    return is_repeat and not lesson.has_own_text and differs(lesson, held)
+    return is_repeat and not lesson.has_own_text and edits(lesson, held)
 
 
 def _may_assume(served: Served) -> bool:
