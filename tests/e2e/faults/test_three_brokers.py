@@ -22,9 +22,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1_800)]
 
 RESUME_SECONDS = 30
 # A coordinator that has sent a frozen broker the end of a transaction waits for its own
-# request.timeout.ms of 30 s, and lets the worker begin no other until then. A wait of that length
-# can follow a kill too.
-RESUME_SECONDS_IF_SUDDEN = 45
+# request.timeout.ms of 30 s, and lets the worker begin no other until then.
+RESUME_SECONDS_IF_FROZEN = 45
+# The short form shares its cores with other tests, and there a kill has led to such a wait too.
+RESUME_SECONDS_IF_KILLED = RESUME_SECONDS if IS_LONG else RESUME_SECONDS_IF_FROZEN
 PARTITIONS = 3  # so that every broker leads one
 # So that the test's own producer gives up on a frozen broker long before a worker must.
 IMPATIENT = {"socket.timeout.ms": 3000, "request.timeout.ms": 3000, "retry.backoff.max.ms": 200}
@@ -112,9 +113,9 @@ def test_nothing_is_lost_or_doubled_and_predictions_soon_resume(brokers, cluster
         until(cluster.is_in_sync, "the broker to catch up")
 
     for node in nodes if IS_LONG else nodes[:1]:
-        disturb("killed", brokers.kill, node, brokers.restart, RESUME_SECONDS_IF_SUDDEN)
+        disturb("killed", brokers.kill, node, brokers.restart, RESUME_SECONDS_IF_KILLED)
     for node in nodes if IS_LONG else nodes[1:2]:
-        disturb("froze", brokers.freeze, node, brokers.thaw, RESUME_SECONDS_IF_SUDDEN)
+        disturb("froze", brokers.freeze, node, brokers.thaw, RESUME_SECONDS_IF_FROZEN)
     for node in nodes:
         disturb("stopped", brokers.stop, node, brokers.restart)
 
