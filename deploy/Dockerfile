@@ -28,7 +28,7 @@ COPY deploy/replica.py /usr/local/lib/streamnb/replica.py
 USER 10001:10001
 WORKDIR /home/streamnb
 # Compiles the model into numba's cache, so that a new container is ready in seconds.
-RUN ["python", "-c", "from streamnb.model import naive_bayes, tags; naive_bayes.warm_up(vectors=True, tenants=True); tags.warm_up(vectors=True)"]
+RUN ["python", "-c", "from streamnb.model import naive_bayes, tags; naive_bayes.warm_up(vectors=True, tenants=True, explains=True); tags.warm_up(vectors=True)"]
 # An encoder is part of the image, so every container has the same one and downloads nothing.
 RUN ["python", "-c", "import os; from streamnb.model.encoder_files import find_files; name = os.environ.get('ENCODER'); name and os.symlink(find_files(name, print).tokenizer.parent, 'encoder')"]
 ENV STREAMNB_ENCODER=${ENCODER:+/home/streamnb/encoder}

@@ -4,7 +4,7 @@ import dataclasses
 import re
 import secrets
 import time
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
@@ -19,6 +19,7 @@ from streamnb.engine.records.dead_letters import Original, Reason, UnusableError
 from streamnb.engine.records.decoding import Decoder, Message
 from streamnb.engine.records.format import RecordFormat
 from streamnb.engine.records.paths import FieldPath
+from streamnb.engine.records.unpacking import SchemaReaders, Unpacker
 from streamnb.engine.records.values import mend_json
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.settings import Settings
@@ -35,7 +36,7 @@ _STATUSES: dict[Reason, int] = {
     "text_too_large": 413,
 }
 # These settings say where things are in Kafka's records, and have no bearing on a request.
-_ADVICE_FOR_TOPICS = re.compile(r"; see --(message-format|\w+-field).*")
+_ADVICE_FOR_TOPICS = re.compile(r"; see --(envelope|message-format|\w+-field).*")
 _ADVICE_FOR_REQUESTS: dict[Reason, str] = {
     "missing_text": '; send "text" or "features"',
     "missing_label": '; send "label", which is null to take one back',
@@ -56,6 +57,26 @@ class _RefusingOutput(Output):
         raise _refusal(UnusableError(reason, detail), original.offset)
 
 
+class _OwnPathsUnpacker(Unpacker):
+    """Fills a message's standard fields from the workers' paths, where leaving them would mislead.
+
+    A message that lost its tenant would escape `erase --tenant`. And beside outputs that are found
+    under their own paths, the first must be found under its.
+    """
+
+    def __init__(self, standard: RecordFormat, given: RecordFormat) -> None:
+        super().__init__(standard, SchemaReaders())
+        paths = {"tenant": given.tenant_field, "label": given.label_field if given.others else None}
+        self._paths = {name: FieldPath(path) for name, path in paths.items() if path}
+
+    def fields(self, record: Record, is_feedback: bool) -> dict[str, Any]:
+        fields = super().fields(record, is_feedback)
+        for name, path in self._paths.items():
+            if fields.get(name) in (None, "") and (found := path.find(fields)) is not None:
+                fields[name] = found
+        return fields
+
+
 class _RequestDecoder(Decoder):
     """Reads the standard fields, and their contents as the workers read theirs.
 
@@ -64,22 +85,25 @@ class _RequestDecoder(Decoder):
 
     def __init__(self, given: RecordFormat) -> None:
         standard = RecordFormat(
-            label_field=_first_label_path(given),
             max_text_bytes=given.max_text_bytes,
             fold_label_case=given.fold_label_case,
             text_format=given.text_format,
             source_field=given.source_field and "source",
             author_field=given.author_field and "author",
             vector_field=given.vector_field and "vector",
-            # A message that lost its tenant would escape `erase --tenant`.
-            tenant_field=given.tenant_field and f"tenant || {_as_expression(given.tenant_field)}",
+            tenant_field=given.tenant_field and "tenant",
             others=given.others,
             has_first=given.has_first,
             copy_fields=given.copy_fields,
         )
         # Whether there is a decisions topic is for the learner to say, whatever `serve` was told.
         super().__init__(standard, decides=True)
-        self._of_labels = Decoder(dataclasses.replace(standard, label_field=given.label_field))
+        self._unpacker = _OwnPathsUnpacker(standard, given)
+        self._of_labels = Decoder(
+            dataclasses.replace(
+                standard, label_field=given.label_field, tenant_field=given.tenant_field
+            )
+        )
 
     def message(self, record: Record, now: int) -> Message:
         """With no filter and no envelope, the decoder skips no message."""
@@ -94,17 +118,6 @@ class _RequestDecoder(Decoder):
         """None if every label that it has is a null that means "not given"."""
         label = self._of_labels.feedback(record, record.timestamp)
         return label if isinstance(label, Label) else None
-
-
-def _first_label_path(given: RecordFormat) -> str:
-    """Beside outputs that are found under their own paths, the first must be found under its."""
-    return f"not_null(label, {_as_expression(given.label_field)})" if given.others else "label"
-
-
-def _as_expression(path: str) -> str:
-    own = FieldPath(path)
-    steps = ".".join(msgspec.json.encode(step).decode() for step in own.steps)
-    return f"({path if own.is_expression else steps})"
 
 
 class Intake:

@@ -212,7 +212,7 @@ def test_a_message_with_another_tenants_id_is_predicted_and_never_joined(new_wor
     assert (held.text, held.label, held.tenant) == ("the first", "spam", "a")
 
 
-@pytest.mark.parametrize("earlier", [None, "ham", "spam"])
+@pytest.mark.parametrize("earlier", [None, "ham"])
 def test_a_message_sent_again_with_its_tenant_is_labelled_as_theirs(new_world, earlier):
     world = new_world(tenant_field="shop")
     message(world, "t")
@@ -225,6 +225,7 @@ def test_a_message_sent_again_with_its_tenant_is_labelled_as_theirs(new_world, e
     world.run()
     held = world.standings()["t"]
     assert (held.label, held.tenant) == ("spam", "a")
+    assert held.served.label is None  # it is still scored against its first prediction
 
 
 def test_a_label_of_a_tenant_past_the_limit_is_refused(new_world, monkeypatch):

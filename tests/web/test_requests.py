@@ -79,6 +79,8 @@ def test_a_request_with_a_misspelt_field_is_told_the_standard_one(in_memory):
     ("outputs", "fields", "first", "others"),
     [
         (("a.team", "urgent"), {"a": {"team": "x"}, "urgent": True}, "x", {"urgent": "true"}),
+        (("a.team", "urgent"), {"a.team": "x"}, "x", None),
+        (("all.0", "all.1"), {"all": ["x", "y"]}, "x", {"all.1": "y"}),
         (("team", "urgent"), {"label": False}, "false", None),
         (("team", "urgent"), {"team": "x", "outputs": {"urgent": "y"}}, "x", {"urgent": "y"}),
         (("team", "urgent"), {"urgent": "y"}, None, {"urgent": "y"}),
@@ -93,6 +95,30 @@ def test_a_message_keeps_every_label_that_it_carries(outputs, fields, first, oth
     [entry] = intake.predict(records, Serving(state, None), None).entries
 
     assert (entry.label.label, entry.label.outputs) == (first, others)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("org.id", {"tenant": "a"}),
+        ("org.id", {"org": {"id": "a"}}),
+        ("org.id", {"org.id": "a"}),
+        ("orgs.0", {"tenant": "", "orgs": ["a"]}),
+        ("@header.org", {"tenant": "a"}),
+        ("@key.org", {"tenant": "a"}),
+    ],
+)
+def test_a_request_keeps_its_tenant_under_either_name(path, fields):
+    intake = Intake(Settings(tenant_field=path))
+    records = intake.records(
+        [json.dumps({"id": "m1", "text": "a", "label": "x"} | fields).encode()]
+    )
+    state = ModelState(new_spec("log", ModelSettings()), None, 100)
+
+    as_message = intake.predict(records, Serving(state, None), None).entries
+    as_feedback = intake.feedback(records, state, None)
+
+    assert [each.label.tenant for each in as_message + as_feedback] == ["a", "a"]
 
 
 def test_a_list_is_taken_whole_or_not_at_all_and_odd_but_good_bodies_are_read(in_memory):

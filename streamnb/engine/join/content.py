@@ -18,7 +18,7 @@ def version_at(versions: Sequence[Seen], time: int) -> Seen:
     """
     chosen, *later = sorted(versions, key=lambda version: version.time)
     for version in later:
-        if version.time <= time and edits(version, chosen):
+        if version.time <= time and differs(version, chosen):
             chosen = version
     return chosen
 
@@ -55,11 +55,6 @@ def join_content(lesson: Lesson, states: Mapping[str, LabelState], message: Seen
 
 def differs(one: _HasContent, other: _HasContent) -> bool:
     return one.text != other.text or one.attributes != other.attributes
-
-
-def edits(later: _HasContent, earlier: _HasContent) -> bool:
-    """Naming the tenant that was left out counts too, or the label would be nobody's."""
-    return differs(later, earlier) or bool(later.tenant and not earlier.tenant)
 
 
 def as_message(label: Label | Lesson) -> Seen:
@@ -100,5 +95,5 @@ def merge(lesson: Lesson, known: LabelState | Seen) -> None:
 def _latest_known(held: LabelState | None, message: Seen | None) -> LabelState | Seen | None:
     if held is None or message is None:
         return held or message
-    is_edit = message.time > held.taught_at and edits(message, held)
+    is_edit = message.time > held.taught_at and differs(message, held)
     return message if is_edit or (held.lacks_message and not held.by_row) else held

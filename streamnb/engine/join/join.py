@@ -12,7 +12,6 @@ import msgspec
 from streamnb.engine.join.content import (
     as_message,
     differs,
-    edits,
     join_content,
     merge,
     standing_label,
@@ -154,7 +153,7 @@ class Join:
             return  # it is noted whole once its labels are refused
         if rest := unanswered_part(label):
             self._add_message(rest, in_topic=False)
-        elif any(edits(message, held) for held in states.values()):
+        elif any(differs(message, held) for held in states.values()):
             # An edit's label may change nothing, and later labels must find the edit all the same.
             self.messages.add(message)
             self.output.seen.append(message)
@@ -230,6 +229,8 @@ class Join:
             lessons = self._answers.lessons(label, states)
             for lesson in lessons:
                 join_content(lesson, states, message)
+                if self._has_tenants and not lesson.tenant:  # a repeat of its message may name one
+                    lesson.tenant = self.messages.holder(label.id, self.log.message_state(label.id))
                 tenant, output = lesson.tenant, self._state.outputs[lesson.output]
                 if tenant and lesson.label and not output.accepts(lesson.label, tenant):
                     raise UnusableError("too_many_tenants", _NO_ROOM_FOR_TENANT)
@@ -299,7 +300,7 @@ class Join:
 
 def _confirms_an_edit(lesson: Lesson, held: LabelState) -> bool:
     is_repeat = lesson.label is not None and lesson.label == held.label and lesson.rank >= held.rank
-    return is_repeat and not lesson.has_own_text and edits(lesson, held)
+    return is_repeat and not lesson.has_own_text and differs(lesson, held)
 
 
 def _may_assume(served: Served) -> bool:

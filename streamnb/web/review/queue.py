@@ -13,7 +13,7 @@ from functools import partial
 from operator import attrgetter
 
 from streamnb.admin.live.holders import Holders
-from streamnb.engine.join.content import edits
+from streamnb.engine.join.content import differs
 from streamnb.engine.log.lessons import Label, Lesson, Served
 from streamnb.engine.log.seen import Seen
 from streamnb.engine.log.spec import ModelSpec
@@ -68,7 +68,7 @@ class ReviewQueue:
             for message in filter(self._holders.admit, messages):
                 self._labels.drop_intruders(message)
                 held = self._version(message.id)
-                if held and edits(message, held):  # a label joins the latest version
+                if held and differs(message, held):  # a label joins the latest version
                     is_news = (
                         message.time > held.time if message.is_copy else message.time >= held.time
                     )
