@@ -89,7 +89,8 @@ class Calls:
         self, item: Item, asked: ChoicesByOutput, failure: Failure, now: float
     ) -> None:
         self._metrics.calls[failure.reason] += 1
-        self._needs_check |= failure.needs_check
+        # If the server answers a harmless text, a few messages that it refuses hold up no others.
+        self._needs_check |= failure.needs_check or (failure.reason == "failed" and self._pause > 0)
         if not self._pause:
             log.warning("a call to the LLM failed (%s); it will be tried again", failure.cause)
         self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE)
@@ -99,4 +100,7 @@ class Calls:
             item.failures += self._replies > item.replies_then
             item.replies_then = self._replies
             if item.failures >= _FAILURES_OF_A_MESSAGE:
+                log.warning(
+                    "a message keeps failing (%s), so it is left to a person", failure.cause
+                )
                 self.answered[item] = dict.fromkeys(asked)

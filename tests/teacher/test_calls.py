@@ -11,7 +11,7 @@ from streamnb.engine.log.seen import Seen
 from streamnb.errors import StreamnbError
 from streamnb.service.settings import Settings
 from streamnb.teacher.budget import Budget
-from streamnb.teacher.calls import LONGEST_PAUSE, Calls
+from streamnb.teacher.calls import FIRST_PAUSE, LONGEST_PAUSE, Calls
 from streamnb.teacher.llm import HARMLESS, Failure, Llm, Reply
 from streamnb.teacher.metrics import TeacherMetrics
 from streamnb.teacher.prompt import Choices, as_sent, read_answers, request_for
@@ -175,6 +175,18 @@ def test_a_message_that_alone_keeps_failing_is_left_to_a_person(server):
         driver.call(item("refund"))
         driver.call(poison)
     assert driver.calls.answered[poison] == {"": None}
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_messages_that_keep_failing_hold_up_no_others(server, status):
+    driver, poisons = Driver(server), [item(f"poison {number}") for number in range(6)]
+    server.answer = lambda call: error(status) if "poison" in call.text else {"label": "billing"}
+    driver.call(item("refund"))
+    for poison in poisons * 10:
+        if poison not in driver.calls.answered:
+            driver.call(poison)
+        assert driver.calls.room(2 * FIRST_PAUSE)
+    assert [driver.calls.answered[each] for each in poisons] == [{"": None}] * 6
 
 
 @pytest.mark.parametrize("text", ["my secret", "secret temperature max_completion_tokens"])
