@@ -186,14 +186,35 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
     path = path or _DEFAULT_FILE
     context.default_map = {}
     for key, value in _read_toml(path).items():
-        name = key.lower().replace("-", "_")
+        name = _setting_named(key)
         if name not in SETTINGS:
             close = difflib.get_close_matches(name, SETTINGS, 1)
             remedy = f"did you mean {close[0]}?" if close else "see `streamnb run --help`"
             raise StreamnbError(f"{path} has an unknown setting, {key!r}; {remedy}")
         if name in context.default_map:
             raise StreamnbError(f"{path} sets {name} twice; keep one")
+        if name == "describe" and isinstance(value, dict):
+            _refuse_settings_among_classes(path, value)
         context.default_map[name] = _as_flag_value(path, name, value)
+
+
+def _setting_named(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def _refuse_settings_among_classes(path: Path, table: dict[str, Any]) -> None:
+    """A line that is added at the end of the file falls into its last table.
+
+    There even `llm_api_key` would be a class, and go to the LLM as that class's description.
+    """
+    for key, value in table.items():
+        if isinstance(value, dict):
+            _refuse_settings_among_classes(path, value)
+        elif _setting_named(key) in SETTINGS:
+            raise StreamnbError(
+                f"{path} has the setting {key} inside a [describe] table; move it above the tables."
+                f' If it is a class, list the classes as describe = ["{key}=TEXT", ...]'
+            )
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -196,6 +196,14 @@ def test_descriptions_keep_their_commas_from_each_source():
         assert settings.engine.descriptions == wanted
 
 
+@pytest.mark.parametrize("table", ["describe", "describe.priority"])
+def test_a_setting_below_the_descriptions_is_not_taken_for_a_class(table):
+    with pytest.raises(StreamnbError, match=r"llm_api_key.*move it above") as raised:
+        read(toml=f'[{table}]\nlow = "Can wait"\nllm_api_key = "sk-secret"')
+    assert "secret" not in str(raised.value)
+    assert read(toml='describe = ["client=The app"]').descriptions == {"client": "The app"}
+
+
 @pytest.mark.parametrize("given", [["billing"], ["=Fees"], ["billing= "], ["a=Fees", "a=Cards"]])
 def test_a_description_needs_a_class_and_one_text(given):
     with pytest.raises(StreamnbError, match="--describe"):

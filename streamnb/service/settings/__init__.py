@@ -130,7 +130,8 @@ class Settings(
             ):
                 raise StreamnbError(
                     f"--describe names {given}, which is not one of --classes; add it there, or for"
-                    " another output write OUTPUT:CLASS=TEXT"
+                    " another output write OUTPUT:CLASS=TEXT, where OUTPUT is"
+                    f" {' or '.join(form.label_paths)}"
                 )
 
     @property
