@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from streamnb.cli.files.classes import Classes, OtherLabels, exported_outputs, spelling_of
-from streamnb.cli.files.columns import FEATURE_PREFIX, fold
+from streamnb.cli.files.columns import FEATURE_PREFIX
 from streamnb.cli.files.formats.choice import open_items
 from streamnb.cli.files.ids import Repeats, content_key
 from streamnb.cli.files.layout import (
@@ -30,7 +30,7 @@ from streamnb.cli.times import parse_time
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.fields import FieldReader, Fields, standard_source
 from streamnb.engine.records.labels import class_key
-from streamnb.engine.records.paths import HEADER, KEY, FieldPath, Filter
+from streamnb.engine.records.paths import HEADER, KEY, FieldPath, Filter, column_key
 from streamnb.engine.records.values import as_label, spell
 from streamnb.engine.records.watch import matches
 from streamnb.errors import StreamnbError
@@ -160,13 +160,14 @@ class _Rows:
         row_id = found.id or content_key(written, attributes or {}, found.vector, found.tenant)
         times = self._repeats.count(row_id)
         self._note_id(found.id, times, line, reader.form.id_field)
-        spelling = spelling_of(found.label)
-        label = spelling and self._classes.name(spelling, line)
+        spelling, is_exported = spelling_of(found.label), reader is self._standard
+        label = spelling and self._classes.name(spelling, line, is_exported)
         if spelling == label or class_key(spelling or "", False) != class_key(label or "", False):
             spelling = None
-        if reader is self._standard and self._layout.label != "":
+        if is_exported and self._layout.label != "":
             found.outputs = exported_outputs(fields.get("outputs"))
-        outputs, column = self._others.named(found.outputs or {}, line), reader.form.label_field
+        outputs = self._others.named(found.outputs or {}, line, is_exported)
+        column = reader.form.label_field
         if self._as_written:
             outputs = {
                 name: given for name, given in (found.outputs or {}).items() if name in outputs
@@ -262,12 +263,12 @@ def _nothing_to_classify(first: Item, rows: int, layout: Layout) -> FileError:
 def _no_text_note(first: Item, has_attributes: bool, layout: Layout) -> str:
     if not has_attributes:
         return "the text is empty in every row; check --text-field"
-    read = {fold(path) for _, path in layout.paths} | {"ts", "source", ""}
+    read = {column_key(path) for _, path in layout.paths} | {"ts", "source", ""}
     unread = [
         name
         for name, value in first.fields.items()
         if isinstance(value, str | None)
-        and not (fold(name) in read or name.lower().startswith(FEATURE_PREFIX))
+        and not (column_key(name) in read or name.lower().startswith(FEATURE_PREFIX))
     ]
     remedy = f"; if the text is in {listing(unread)}, name it with --text-field" if unread else ""
     return f"no text is read, so rows are classified by their attributes alone{remedy}"

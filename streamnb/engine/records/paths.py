@@ -6,6 +6,7 @@ were its fields `@key` and `@header`; the decoder puts them there when a path as
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -97,6 +98,12 @@ class Filter:
             return False
         # In JMESPath every number is true, even zero.
         return bool(result) or type(result) in (int, float)
+
+
+def column_key(name: str) -> str:
+    """A column's name, without its letter case, spaces, hyphens and underscores."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(name.replace("_", " ").replace("-", " ").split())
 
 
 def _compile(expression: str) -> Search:
