@@ -34,6 +34,7 @@ class Trained(NamedTuple):
     refusals: Counter[str]  # rows that were dead-lettered, by reason
     # What the others did. It is short of some if the log was rewritten meanwhile.
     outcomes: Counter[Outcome]
+    labels: int  # in the rows that were sent
     is_waiting: bool = False  # no worker is running, so the rows are still to be learnt
 
     @property
@@ -71,21 +72,25 @@ def train(
     start, lessons, dead_letters = (
         _ends(transport, topic) for topic in (topics.seen, topics.lessons, topics.dead_letters)
     )
-    now = round(time.time() * 1000)
+    now, labels = round(time.time() * 1000), 0
 
     def entries() -> Iterator[ForwardedLabel]:
+        nonlocal labels
         for row in rows:
             if target.erased and id_hash(row.example.id) in target.erased:
                 refusals["erased"] += 1  # here, so that its text reaches no topic
             else:
-                yield _forwarded(row, now)
+                entry = _forwarded(row, now)
+                labels += len(entry.label.answers)
+                yield entry
 
     sent = send(settings, transport, entries())
     total = sent + refusals.total()
     if not sent or not _await_learner(settings, transport, target, start[0], sent, on_progress):
-        return Trained(total, refusals, Counter(), is_waiting=sent > 0)
+        return Trained(total, refusals, Counter(), labels, is_waiting=sent > 0)
     refusals += _refusals(transport, topics.dead_letters, dead_letters)
-    return Trained(total, refusals, _outcomes(transport, topics.lessons, lessons.get(0, 0), now))
+    outcomes = _outcomes(transport, topics.lessons, lessons.get(0, 0), now)
+    return Trained(total, refusals, outcomes, labels)
 
 
 def _ends(transport: Transport, topic: str) -> dict[int, int]:

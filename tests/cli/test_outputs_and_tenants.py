@@ -8,8 +8,7 @@ import pytest
 
 import streamnb as package
 from streamnb.cli.commands.model import diagnose
-from streamnb.service.settings import Settings
-from streamnb.web.intake import Intake
+from streamnb.engine.log.seen import Erasure
 from tests.support.simulation.fixtures import new_world  # noqa: F401
 
 FIELDS = {"label_field": ("team", "priority"), "tags_field": ("tags",), "tenant_field": "org"}
@@ -152,7 +151,32 @@ def test_send_keeps_copied_columns_and_tail_shows_every_output(busy, streamnb, t
     )
 
 
-def test_a_request_may_give_the_tenant_under_either_name():
-    intake = Intake(Settings(tenant_field="who.org"))
-    bodies = [b'{"text": "a", "tenant": "x"}', b'{"text": "a", "who": {"org": "x"}}']
-    assert [intake.message(each).tenant for each in intake.records(bodies)] == ["x", "x"]
+@pytest.mark.parametrize(
+    ("columns", "team", "priority"),
+    [
+        (["priority"], {}, {"1": "high"}),
+        (["Priority"], {}, {"1": "high"}),
+        (["Group"], {"1": "billing"}, {}),
+        (["Group", "PRIORITY"], {"1": "billing"}, {"1": "high"}),
+    ],
+)
+def test_a_column_teaches_the_output_of_its_name_however_it_is_spelt(
+    new_world,  # noqa: F811
+    streamnb,
+    monkeypatch,
+    tmp_path,
+    columns,
+    team,
+    priority,
+):
+    world = new_world(**FIELDS)
+    monkeypatch.setattr("streamnb.transport.clients.connect", lambda _: world.cluster.connect())
+    world.run()
+    world.relearn(erasure=Erasure(ids=("gone",)))
+    (tmp_path / "f.csv").write_text("ID,Text,Group,Priority\n1,fee,billing,high\ngone,a,b,c\n")
+    flags = [f"--label-field={column}" for column in columns]
+
+    result = world.command(lambda *_: streamnb("train", tmp_path / "f.csv", *flags))
+
+    assert (world.labels(), world.labels("priority")) == (team, priority)
+    assert f"{len(columns)} new, 0 changed" in result.out

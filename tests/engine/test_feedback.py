@@ -162,8 +162,8 @@ def test_a_label_taken_back_is_not_brought_back_by_training_again(world):
 def test_training_twice_teaches_once_and_predicts_and_scores_nothing(world):
     world.message("0", "served before")
     rows = [Example(str(n), f"text {n}", None, "ab"[n % 2]) for n in range(10)]
-    assert world.train(rows) == (10, {}, {"learned": 10}, False)
-    assert world.train(rows) == (10, {}, {"repeated": 10}, False)
+    assert world.train(rows) == (10, {}, {"learned": 10}, 10, False)
+    assert world.train(rows) == (10, {}, {"repeated": 10}, 10, False)
     assert world.learner.examples == {"a": 5, "b": 5}
     assert world.learner.metric("model_version") == 10
     assert world.learner.metric("scored_labels") is None

@@ -1,20 +1,13 @@
 """Which of a table's columns holds what."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from streamnb.cli.files.layout import FileError, Layout, Notes, excerpt, listing
 from streamnb.engine.records.fields import Fields
-from streamnb.engine.records.paths import HEADER, KEY, FieldPath
+from streamnb.engine.records.paths import HEADER, KEY, FieldPath, column_key
 
 FEATURE_PREFIX = "features."
-
-
-def fold(name: str) -> str:
-    """A column's name, without its letter case, spaces, hyphens and underscores."""
-    name = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(name.replace("_", " ").replace("-", " ").split())
 
 
 class Columns:
@@ -26,7 +19,9 @@ class Columns:
         unasked = ["ts"] if layout.source_field else ["ts", "source"]
         for flag, name in [*layout.paths, *(("", name) for name in unasked)]:
             found = [at for at, cell in enumerate(names) if cell == name]
-            found = found or [at for at, cell in enumerate(names) if fold(cell) == fold(name)]
+            found = found or [
+                at for at, cell in enumerate(names) if column_key(cell) == column_key(name)
+            ]
             if len(found) > 1 and flag:
                 raise FileError(
                     f"has {len(found)} columns named {excerpt(name)}; rename all but one, or give"

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from streamnb.cli.files.columns import Columns, fold
+from streamnb.cli.files.columns import Columns
 from streamnb.cli.files.layout import DEFAULT, Cells, FileError, Layout, Notes, excerpt, no_rows
+from streamnb.engine.records.paths import column_key
 
 MAX_TITLE_ROWS = 30
 _MAX_GUESSED_LABEL = 64  # characters
@@ -63,10 +64,10 @@ def find_header(rows: list[Cells], layout: Layout) -> tuple[int | None, int]:
     if layout.header is False:
         return None, 0
     usual = (layout.id_field, *layout.label_paths, *layout.text_fields, *layout.feature_fields)
-    wanted = {fold(name) for name in usual if not name.isdecimal()}
+    wanted = {column_key(name) for name in usual if not name.isdecimal()}
     header, most, fullest_title = None, 0, 0
     for index, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
-        names = len(wanted.intersection(map(fold, cells)))
+        names = len(wanted.intersection(map(column_key, cells)))
         filled = sum(map(bool, cells))
         # Data can hold the word "text" too, so one name needs the look of a table's first row.
         if names == 1:

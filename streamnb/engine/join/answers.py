@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from streamnb.engine.join.class_names import ClassNames
-from streamnb.engine.log.lessons import FIRST, Answer, Label, Lesson
+from streamnb.engine.log.lessons import Answer, Label, Lesson
 from streamnb.engine.records.dead_letters import UnusableError
 from streamnb.engine.records.decoding import unknown_output
 from streamnb.engine.settings import EngineSettings
@@ -53,8 +53,8 @@ class Answers:
 
     def _by_output(self, label: Label) -> dict[str, Answer | None]:
         """A command that teaches a file knows its columns, and not which is the first output."""
-        answers = label.answers
-        if FIRST in answers and label.column in self._form.outputs:
-            answers[label.column] = answers.pop(FIRST)
-        named = ((self._form.output_named(name), name) for name in answers)
-        return {name if output is None else output: answers[name] for output, name in named}
+        found = {}
+        for name, answer in label.answers.items():
+            output = self._form.output_of_column(name or label.column or "label")
+            found[name if output is None else output] = answer
+        return found

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from streamnb.engine.log.lessons import FIRST
+from streamnb.engine.records.paths import column_key
 from streamnb.engine.records.text import TextFormat
 
 # streamnb's own commands say in this header which input a record is for. No filter or envelope
@@ -55,6 +56,13 @@ class RecordFormat:
         if name and name in self.outputs:
             return name
         return FIRST if self.has_first and name in (self.label_field, "label") else None
+
+    def output_of_column(self, column: str) -> str | None:
+        """As `output_named`, for a name that may be spelt as a file's header has it."""
+        if (output := self.output_named(column)) is not None:
+            return output
+        alike = (x for x in self.outputs if column_key(self.path_of(x)) == column_key(column))
+        return next(alike, None)
 
     def split_output(self, text: str) -> tuple[str, str]:
         """The output that a setting such as `priority:high=0.9` is for, and the rest of it."""

@@ -98,7 +98,7 @@ def command(
         if refused := trained.refusals[reason]:
             raise StreamnbError(f"{problem.format(count(refused, 'row'))}. {taught}")
     say(f"{taught}.")
-    if trained.outcomes.total() in (trained.rows - trained.refused, reading.labels):
+    if trained.outcomes.total() in (trained.rows - trained.refused, trained.labels):
         say(_tally(trained))
 
 
@@ -107,7 +107,7 @@ class _Reading:
 
     def __init__(self, source: str | None) -> None:
         self.line = 0  # the furthest that was sent
-        self.labels = self.unlabelled = 0
+        self.unlabelled = 0
         self.runs = Runs()
         self.fault: StreamnbError | None = None
         self._source = source
@@ -129,7 +129,6 @@ class _Reading:
             show(sent + self.unlabelled)
             self.line = max(self.line, row.line)
             self.runs.see(row.main_label)
-            self.labels += len(row.answers)
             yield TrainingRow(number, row.as_spelt().example, row.ts, row.column)
 
 

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from streamnb.cli.files.columns import fold
 from streamnb.cli.files.formats.lines import MAX_LINE, Line
 from streamnb.cli.files.header import find_header
 from streamnb.cli.files.layout import SAMPLE_LINES, Cells, FileError, Layout
+from streamnb.engine.records.paths import column_key
 
 _SEPARATORS = "\t,;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\t,;| ]*\n?', re.IGNORECASE)
@@ -34,7 +34,7 @@ def delimited_rows(
     # A plain header on the first line needs no look ahead, so a slow pipe is read as it comes.
     separator, rows = _best_split(sample, separators, layout)
     has_names = find_header(rows, layout)[1] > 1
-    if not (has_names and fold(layout.text_fields[0]) in map(fold, rows[0][1])):
+    if not (has_names and column_key(layout.text_fields[0]) in map(column_key, rows[0][1])):
         sample += islice(lines, SAMPLE_LINES)
         separator, rows = _best_split(sample, separators, layout)
     return rows, _split(chain(sample, lines), separator, layout.quotes), separator

@@ -11,7 +11,6 @@ from itertools import islice
 from typing import IO, Any
 from xml.parsers import expat
 
-from streamnb.cli.files.columns import fold
 from streamnb.cli.files.header import MAX_TITLE_ROWS, find_header
 from streamnb.cli.files.layout import (
     Cells,
@@ -22,6 +21,7 @@ from streamnb.cli.files.layout import (
     listing,
     missing_extra,
 )
+from streamnb.engine.records.paths import column_key
 from streamnb.engine.records.values import spell
 
 # Sheets are streamed. The other parts, which hold every distinct text, are loaded whole.
@@ -58,7 +58,7 @@ def _choose_sheet(sheets: list[Any], layout: Layout, notes: Notes) -> Any:
     """The one that the user named, or else the first that has the most of the wanted columns."""
     if layout.sheet is not None:
         for sheet in sheets:
-            if fold(sheet.title) == fold(layout.sheet):
+            if column_key(sheet.title) == column_key(layout.sheet):
                 return sheet
         titles = listing([sheet.title for sheet in sheets])
         raise FileError(f"has no sheet {excerpt(layout.sheet)}; give --sheet one of {titles}")
