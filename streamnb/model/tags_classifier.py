@@ -113,5 +113,5 @@ def _as_dict(y: Tags) -> Mapping[Any, bool]:
         raise TypeError(f"y is of type {type(y).__name__}: give a list of tags, or a dict of them")
     if hasattr(y, "items"):  # a row of a data frame too
         return dict(y.items())
-    # A set has no order that lasts from one run to the next.
-    return dict.fromkeys(sorted(y, key=repr), True)
+    # A set has no order that lasts from one run to the next. An empty cell splits into [""].
+    return {tag: True for tag in sorted(y, key=repr) if tag is not None and tag != ""}

@@ -25,6 +25,14 @@ class _Ended(NamedTuple):
     result: Reply | Failure | Exception
 
 
+class _BackOff:
+    pause = until = 0.0
+
+    def lengthen(self, now: float) -> None:
+        self.pause = min(2 * self.pause or FIRST_PAUSE, LONGEST_PAUSE)
+        self.until = max(self.until, now + self.pause)
+
+
 class Calls:
     def __init__(self, llm: Llm, waiting: Waiting, metrics: TeacherMetrics) -> None:
         self.in_flight: set[Item] = set()
@@ -32,13 +40,17 @@ class Calls:
         self._llm, self._waiting, self._metrics = llm, waiting, metrics
         self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
         self._replies, self._needs_check = 0, False
-        self._pause = self._paused_until = 0.0
+        # A message that fails again may itself be the cause, and so holds up only others like it.
+        self._all, self._retries = _BackOff(), _BackOff()
         self._unusable_warning = Every(600.0)
 
     def room(self, now: float) -> int:
         """One call at a time finds out whether the server works."""
-        most = AT_ONCE if self._replies and not self._pause else 1
-        return 0 if now < self._paused_until else max(0, most - len(self.in_flight))
+        most = AT_ONCE if self._replies and not self._is_failing else 1
+        return 0 if now < self._all.until else max(0, most - len(self.in_flight))
+
+    def may_start(self, item: Item, now: float) -> bool:
+        return item not in self.in_flight and (not item.failures or now >= self._retries.until)
 
     def start(self, item: Item, asked: ChoicesByOutput) -> None:
         if self._needs_check:  # it takes this message's turn, and its answer labels nothing
@@ -59,6 +71,10 @@ class Calls:
             else:
                 self._take_reply(item, asked, result, now)
 
+    @property
+    def _is_failing(self) -> bool:
+        return bool(self._all.pause or self._retries.pause)
+
     def _call(self, item: Item, asked: ChoicesByOutput) -> None:
         result: Reply | Failure | Exception
         try:
@@ -68,9 +84,10 @@ class Calls:
         self._ended.put(_Ended(item, asked, result))
 
     def _take_reply(self, item: Item, asked: ChoicesByOutput, reply: Reply, now: float) -> None:
-        if self._pause:
+        if self._is_failing:
             log.info("the LLM answers again")
-        self._replies, self._pause = self._replies + 1, 0.0
+        self._replies += 1
+        self._all.pause, self._retries = 0.0, _BackOff()
         self._metrics.tokens["input"] += reply.input_tokens
         self._metrics.tokens["output"] += reply.output_tokens
         if (answers := read_answers(asked, reply.content)) is None:
@@ -89,18 +106,15 @@ class Calls:
         self, item: Item, asked: ChoicesByOutput, failure: Failure, now: float
     ) -> None:
         self._metrics.calls[failure.reason] += 1
-        # If the server answers a harmless text, a few messages that it refuses hold up no others.
-        self._needs_check |= failure.needs_check or (failure.reason == "failed" and self._pause > 0)
-        if not self._pause:
+        self._needs_check |= failure.needs_check
+        if not self._is_failing:
             log.warning("a call to the LLM failed (%s); it will be tried again", failure.cause)
-        self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE)
-        self._paused_until = max(self._paused_until, now + max(self._pause, failure.retry_after))
+        (self._retries if item.failures and failure.reason == "failed" else self._all).lengthen(now)
+        self._all.until = max(self._all.until, now + failure.retry_after)
         if failure.reason == "failed":
             self._waiting.put_last(item)
             item.failures += self._replies > item.replies_then
             item.replies_then = self._replies
             if item.failures >= _FAILURES_OF_A_MESSAGE:
-                log.warning(
-                    "a message keeps failing (%s), so it is left to a person", failure.cause
-                )
+                log.warning("a message keeps failing (%s), and is left to a person", failure.cause)
                 self.answered[item] = dict.fromkeys(asked)

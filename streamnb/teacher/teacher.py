@@ -118,7 +118,7 @@ class Teacher:
         items = (
             item
             for item in reversed(self._waiting.items.values())
-            if item not in calls.in_flight and not item.outputs.isdisjoint(choices)
+            if calls.may_start(item, now) and not item.outputs.isdisjoint(choices)
         )
         if not (chosen := list(islice(items, calls.room(now)))):
             return

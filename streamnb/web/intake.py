@@ -72,7 +72,7 @@ class _OwnPathsUnpacker(Unpacker):
     def fields(self, record: Record, is_feedback: bool) -> dict[str, Any]:
         fields = super().fields(record, is_feedback)
         for name, path in self._paths.items():
-            if fields.get(name) in (None, "") and (found := path.find(fields)) is not None:
+            if (found := path.find(fields)) not in (None, ""):
                 fields[name] = found
         return fields
 

@@ -95,15 +95,6 @@ def test_an_export_is_read_back_under_the_same_settings(streamnb, fields):
     assert len(exported(streamnb)) == 3
 
 
-@pytest.mark.parametrize("fields", [[], ["--label-field", "team"]])
-def test_an_exported_class_that_joins_two_others_is_read_back_as_one(streamnb, fields):
-    for label in ("a", "b", "a,b"):
-        Path("one.jsonl").write_text(json.dumps({"id": label, "text": "x", "label": label}))
-        streamnb("train", "one.jsonl")
-    Path("e.jsonl").write_text(streamnb("export", *fields).out, encoding="utf-8")
-    assert "0 new, 0 changed, 3 the same" in streamnb("train", "e.jsonl", *fields).out
-
-
 def test_retract_by_source_after_a_dry_run(streamnb):
     streamnb("train", "f.csv")
     assert "Would retract 2 labels from ann" in streamnb("retract", "--source=ann", "--dry-run").out

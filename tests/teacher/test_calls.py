@@ -158,8 +158,8 @@ def item(text):
 def test_pauses_grow_in_an_outage_and_last_as_long_as_the_server_asks(server):
     driver, only = Driver(server), item("refund")
     server.answer = lambda call: error(500)
-    for _ in range(8):
-        driver.call(only)
+    for number in range(8):
+        driver.call(item(f"refund {number}"))
     assert [driver.calls.room(LONGEST_PAUSE + step) for step in (-1, 0)] == [0, 1]
     server.answer = lambda call: error(429, Retry_After=500)
     driver.call(only, now=100)
@@ -178,15 +178,15 @@ def test_a_message_that_alone_keeps_failing_is_left_to_a_person(server):
 
 
 @pytest.mark.parametrize("status", [400, 500])
-def test_messages_that_keep_failing_hold_up_no_others(server, status):
-    driver, poisons = Driver(server), [item(f"poison {number}") for number in range(6)]
-    server.answer = lambda call: error(status) if "poison" in call.text else {"label": "billing"}
+def test_a_message_that_keeps_failing_holds_up_only_its_own_retries(server, status):
+    driver, poison = Driver(server), item("poison")
+    server.answer = lambda call: error(status) if call.text == "poison" else {"label": "billing"}
     driver.call(item("refund"))
-    for poison in poisons * 10:
-        if poison not in driver.calls.answered:
-            driver.call(poison)
-        assert driver.calls.room(2 * FIRST_PAUSE)
-    assert [driver.calls.answered[each] for each in poisons] == [{"": None}] * 6
+    for _ in range(8):
+        driver.call(poison)
+    assert driver.calls.room(FIRST_PAUSE) and driver.calls.may_start(item("new"), FIRST_PAUSE)
+    assert [driver.calls.may_start(poison, LONGEST_PAUSE + x) for x in (-1, 0)] == [False, True]
+    assert poison not in driver.calls.answered  # it may be the server that fails
 
 
 @pytest.mark.parametrize("text", ["my secret", "secret temperature max_completion_tokens"])

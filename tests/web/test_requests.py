@@ -104,6 +104,7 @@ def test_a_message_keeps_every_label_that_it_carries(outputs, fields, first, oth
         ("org.id", {"org": {"id": "a"}}),
         ("org.id", {"org.id": "a"}),
         ("orgs.0", {"tenant": "", "orgs": ["a"]}),
+        ("org", {"tenant": "b", "org": "a"}),
         ("@header.org", {"tenant": "a"}),
         ("@key.org", {"tenant": "a"}),
     ],

@@ -24,13 +24,13 @@ class Classes:
         self._single: set[str] = set()
         self._joined: dict[str, list[tuple[str, set[str]]]] = defaultdict(list)  # by each part
 
-    def name(self, label: str, line: int, is_exported: bool = False) -> str:
-        """The class's first spelling in the file. An exported label is known to be one class."""
+    def name(self, label: str, line: int) -> str:
+        """The class's first spelling in the file."""
         key = class_key(label, self._fold_case)
         if key not in self.names and len(self.names) < _MAX_COMPARED:
             self.names[key] = label
             self._note_lookalike(key, label, line)
-            if not (self._are_tags or is_exported):
+            if not self._are_tags:
                 self._refuse_tags(key, label, line)
         return self.names.get(key, label)
 
@@ -59,7 +59,7 @@ class Classes:
                     f"the label {excerpt(joined)} joins {len(tags)} of the file's classes. A"
                     " message has one class; name the column with --tags-field to read them as"
                     " tags, keep one label in each row, or join them with + to make a class of"
-                    " their own",
+                    " their own (for an export, with `streamnb classes rename`)",
                     line if joined == label else None,
                 )
 
@@ -71,9 +71,7 @@ class OtherLabels:
         self.classes: dict[str, Classes] = {}  # by output
         self._fold_case, self._notes = fold_case, notes
 
-    def named(
-        self, given: Mapping[str, Answer | None], line: int, is_exported: bool
-    ) -> dict[str, Answer | None]:
+    def named(self, given: Mapping[str, Answer | None], line: int) -> dict[str, Answer | None]:
         """In the file's first spellings."""
         found: dict[str, Answer | None] = {}
         for output, answer in given.items():
@@ -83,14 +81,10 @@ class OtherLabels:
                     raise FileError(f"has over {MAX_OUTPUTS} outputs, which is the most", line)
                 self.classes[output] = Classes(self._fold_case, self._notes, are_tags=are_tags)
             spelt = filter(None, map(spelling_of, names_in(answer)))
-            names = sorted({self.classes[output].name(each, line, is_exported) for each in spelt})
+            names = sorted({self.classes[output].name(each, line) for each in spelt})
             if are_tags or names:
                 found[output] = tuple(names) if are_tags else names[0]
         return found
-
-
-def may_pass_for_tags(label: Answer | None) -> bool:
-    return isinstance(label, str) and _BETWEEN_TAGS.search(label) is not None
 
 
 def spelling_of(label: str | None) -> str | None:

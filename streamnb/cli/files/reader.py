@@ -160,14 +160,13 @@ class _Rows:
         row_id = found.id or content_key(written, attributes or {}, found.vector, found.tenant)
         times = self._repeats.count(row_id)
         self._note_id(found.id, times, line, reader.form.id_field)
-        spelling, is_exported = spelling_of(found.label), reader is self._standard
-        label = spelling and self._classes.name(spelling, line, is_exported)
+        spelling = spelling_of(found.label)
+        label = spelling and self._classes.name(spelling, line)
         if spelling == label or class_key(spelling or "", False) != class_key(label or "", False):
             spelling = None
-        if is_exported and self._layout.label != "":
+        if reader is self._standard and self._layout.label != "":
             found.outputs = exported_outputs(fields.get("outputs"))
-        outputs = self._others.named(found.outputs or {}, line, is_exported)
-        column = reader.form.label_field
+        outputs, column = self._others.named(found.outputs or {}, line), reader.form.label_field
         if self._as_written:
             outputs = {
                 name: given for name, given in (found.outputs or {}).items() if name in outputs

@@ -6,7 +6,6 @@ import click
 import msgspec
 
 from streamnb.admin.history import History
-from streamnb.cli.files.classes import may_pass_for_tags
 from streamnb.cli.files.layout import STANDARD, STANDARD_FIELDS
 from streamnb.cli.options import with_settings
 from streamnb.cli.publishing import connected
@@ -52,10 +51,12 @@ def _row(
     label = cast(str | None, labels.pop(FIRST, None))
     vector = None if spec.encoder else held.vector  # an encoder makes its own again
     example = Example(id, held.text, held.attributes, label, held.source, held.author, vector)
-    example.tenant, example.outputs = held.tenant, labels or None
-    fields = {} if _would_misread(form, example) else example_fields(example, form)
-    if not fields or any(map(may_pass_for_tags, (label, *labels.values()))):
-        fields |= example_fields(example, STANDARD) | {STANDARD_FIELDS: True}
+    example.tenant = next(filter(None, (each.tenant for each in outputs.values())), None)
+    example.outputs = labels or None
+    if _would_misread(form, example):
+        fields = example_fields(example, STANDARD) | {STANDARD_FIELDS: True}
+    else:
+        fields = example_fields(example, form)
     fields.setdefault("ts", format_time(held.time))
     if held.served and label:
         fields.setdefault("prediction", _prediction(renamed_served(held.served, spec.renames)))
