@@ -21,6 +21,13 @@ def test_the_example_in_the_docstring_runs():
     assert result.attempted and not result.failed
 
 
+def test_an_empty_cell_is_no_tag():
+    model = TagsNB()
+    model.learn_one("thank you", [""])
+    model.learn_one("why this fee", ["fee", None])
+    assert list(model.predict_one("a fee")) == ["fee"]
+
+
 @pytest.mark.slow
 def test_it_passes_rivers_checks(monkeypatch):
     # river would download its own set for these, and yeast comes with it.
