@@ -31,8 +31,7 @@ class Matches:
     is_partial: bool = False  # an open transaction hid the end of the seen topic
 
     def add(self, entry: Label | Lesson | Seen) -> None:
-        if entry.id not in self.labelled:
-            (self.labelled if isinstance(entry, Lesson) else self.unlabelled).add(entry.id)
+        (self.labelled if isinstance(entry, Lesson) else self.unlabelled).add(entry.id)
         if len(self.samples) < _SAMPLES:
             self.samples.setdefault(entry.id, entry)
 
@@ -42,10 +41,6 @@ def find_matches(
 ) -> Matches:
     matcher, matches, erased = Matcher([erasure]), Matches(), history.erased()
     loosely = Matcher([replace(erasure, inside_words=True)])
-    for lesson in filter(loosely.matches, history.lessons()):
-        matches.inside_words.add(lesson.id)
-        if matcher.matches(lesson):
-            matches.add(lesson)
     try:
         for record in readable(read_to_end(transport, settings.topics.seen)):
             entries = batches.unpack_seen(record)
@@ -57,6 +52,13 @@ def find_matches(
                     matches.add(entry)
     except HeldBackError:
         matches.is_partial = True
+    for lesson in history.lessons():
+        if is_near := loosely.matches(lesson):
+            matches.inside_words.add(lesson.id)
+        # What matched may be a version of the message other than the one that was labelled.
+        if lesson.id in matches.unlabelled or (is_near and matcher.matches(lesson)):
+            matches.add(lesson)
+    matches.unlabelled -= matches.labelled
     matches.inside_words -= matches.labelled | matches.unlabelled
     return matches
 

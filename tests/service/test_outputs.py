@@ -6,6 +6,8 @@ from datetime import timedelta
 
 import pytest
 
+from streamnb.admin.erasing import find_matches
+from streamnb.admin.history import History
 from streamnb.engine.log.seen import Erasure
 from streamnb.engine.log.spec import Rename, Retraction
 from streamnb.engine.records.values import as_tags
@@ -226,6 +228,25 @@ def test_a_message_sent_again_with_its_tenant_is_labelled_as_theirs(new_world, e
     held = world.standings()["t"]
     assert (held.label, held.tenant) == ("spam", "a")
     assert held.served.label is None  # it is still scored against its first prediction
+
+
+@pytest.mark.parametrize("lose_state", [False, True])
+def test_an_erasure_finds_the_version_from_before_a_message_had_a_tenant(new_world, lose_state):
+    world, erasure = new_world(tenant_field="shop"), Erasure(containing=("ann@example.com",))
+    message(world, "t", "write to ann@example.com")
+    world.run(2)
+    message(world, "t", "write to [hidden]", shop="a")
+    world.run(2)
+    feedback(world, "t", label="spam")
+    world.run()
+    world.restart(world.learner, lose_state=lose_state)
+    world.run(15)
+    found = world.command(find_matches, world.command(History), erasure)
+    assert (found.labelled, found.unlabelled) == ({"t"}, set())
+    world.relearn(erasure=erasure)
+    world.run(30)
+    assert world.labels() == {}
+    assert "ann@" not in str([unpack(x.value) for x in world.records(world.topics.seen) if x.value])
 
 
 def test_a_label_of_a_tenant_past_the_limit_is_refused(new_world, monkeypatch):

@@ -3,6 +3,7 @@
 from streamnb.engine.join.seen_index import SeenIndex
 from streamnb.engine.log import batches
 from streamnb.engine.log.seen import PendingLabel, Request, Seen, Settled
+from streamnb.engine.state.ledger import MessageState
 from streamnb.engine.state.model_state import ModelState
 from streamnb.service.context import WorkerContext
 from streamnb.service.io.feeds import Feed
@@ -83,7 +84,9 @@ class IndexFiller:
             for entry in entries:
                 if type(entry) is Seen and not is_erased(entry.id):
                     # The learner refused a message whose id another tenant held.
-                    if not (owned and messages.is_intruder(entry, labelled[entry.id])):
+                    if not (
+                        owned and messages.is_intruder(entry, _by_then(entry, labelled[entry.id]))
+                    ):
                         messages.add(entry)
                 elif type(entry) is PendingLabel and not is_erased(entry.label.id):
                     index.add_pending(entry, written)
@@ -91,3 +94,9 @@ class IndexFiller:
                     index.settle(entry)
                 elif type(entry) is Request and entry.needs_rewrite and is_open:
                     index.requests[record.offset] = entry
+
+
+def _by_then(seen: Seen, labelled: MessageState | None) -> MessageState | None:
+    """The ledger is today's. A message with no tenant may be from before its id had one."""
+    labels = labelled.outputs.values() if labelled else ()
+    return labelled if seen.tenant or any(each.taught_at <= seen.time for each in labels) else None

@@ -113,10 +113,18 @@ class LogRewrite(Rewrite):
         return trimmer.choose(self._now, self._erased)
 
     def _own_ids(self, entries: list[Label | Seen]) -> list[str]:
-        """One that was refused for using another tenant's id must not take that message with it."""
+        """One that was refused for using another tenant's id must not take that message with it.
+
+        A version with no tenant was not refused if it came before the one that named the tenant.
+        """
         labelled = self._states(entries)
         with self._learner.index.batch([each.id for each in entries], self._now) as messages:
-            return [x.id for x in entries if not messages.is_intruder(x, labelled[x.id])]
+            return [
+                entry.id
+                for entry in entries
+                if not messages.is_intruder(entry, labelled[entry.id])
+                or any(each.tenant == entry.tenant for each in messages.versions(entry.id))
+            ]
 
     def _keep_decisions(self, lessons: list[Lesson], erased: set[int]) -> None:
         """These lessons go. If their message still waits, it must know what consumers were told."""
