@@ -51,6 +51,7 @@ def play(contender: Contender, inputs: Iterable[Input]) -> Timings:
                 time.sleep(max(0, start + len(sent) / RATE - time.perf_counter()))
                 sent[key] = time.perf_counter()
             producer.produce(topics[role], value, key)
+            producer.poll(0)  # or its reports would fill its queue in a long run
         producer.flush(PATIENCE)
         received = receiving.result()
     if received.keys() != sent.keys():
