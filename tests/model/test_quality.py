@@ -12,6 +12,8 @@ from streamnb.model.features import extract
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.settings import ModelSettings
 
+pytestmark = pytest.mark.slow
+
 # From `python -m benchmarks.quality`: the first release, which leads every peer, and river's naive
 # Bayes with clean labels, rounded up, which is more than it scores with noisy ones.
 FIRST_RELEASE = dict(zip(datasets.SETS, [98.9, 89.5, 69.5, 80.7, 91.9, 86.4, 90.9], strict=True))
@@ -81,7 +83,6 @@ def test_with_a_tenth_of_its_labels_wrong_it_still_beats_river(data_dir, name):
     assert accuracy(play(datasets.with_noise(rows, 0.1)), rows) > RIVER[name]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", datasets.SCENARIO_SETS)
 def test_labels_that_come_sorted_by_class_do_little_harm(data_dir, name):
     first, rest = order.split(datasets.load(data_dir, name))

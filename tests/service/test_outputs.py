@@ -280,6 +280,7 @@ def test_without_a_tenant_the_model_is_that_of_a_log_without_them(new_world, req
     assert answers[0] == answers[1]
 
 
+@pytest.mark.slow
 def test_many_large_texts_that_are_edited_to_one_and_labelled_again_fit_their_topic(new_world):
     world, chance = new_world(**OUTPUTS), random.Random(0)
     for n in range(32):

@@ -59,7 +59,8 @@ def test_a_storm_loses_and_doubles_nothing(seed, storm_of, undisturbed_labels):
     assert checks.given_labels(storm) == undisturbed_labels(seed)
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(7, marks=pytest.mark.slow), *SEEDS[8:]])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 7, *SEEDS[8:]])
 def test_a_storm_with_outputs_tenants_and_decisions(seed, play):
     storm = play(scenario_of(seed)._replace(is_wide=True), seed)
     for check in checks.CHECKS:
