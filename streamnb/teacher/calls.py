@@ -87,6 +87,7 @@ class Calls:
         if self._is_failing:
             log.info("the LLM answers again")
         self._replies += 1
+        # `_all.until` stays, as it may come from another call's Retry-After.
         self._all.pause, self._retries = 0.0, _BackOff()
         self._metrics.tokens["input"] += reply.input_tokens
         self._metrics.tokens["output"] += reply.output_tokens

@@ -151,6 +151,17 @@ def test_send_keeps_copied_columns_and_tail_shows_every_output(busy, streamnb, t
     )
 
 
+def test_an_export_has_the_tenant_that_only_a_later_label_knew(new_world, streamnb, monkeypatch):  # noqa: F811
+    world = new_world(**FIELDS)
+    monkeypatch.setattr("streamnb.transport.clients.connect", lambda _: world.cluster.connect())
+    for tenant, label in ({}, {"team": "billing"}), ({"org": "a"}, {"priority": "low"}):
+        world.send(world.topics.messages, {"id": "t", "text": "fee"} | tenant)
+        world.run(2)
+        world.send(world.topics.feedback, {"id": "t"} | label)
+        world.run(2)
+    assert json.loads(streamnb("export", *FLAGS).out)["org"] == "a"
+
+
 @pytest.mark.parametrize(
     ("columns", "team", "priority"),
     [

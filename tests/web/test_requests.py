@@ -120,6 +120,7 @@ def test_a_request_keeps_its_tenant_under_either_name(path, fields):
     as_feedback = intake.feedback(records, state, None)
 
     assert [each.label.tenant for each in as_message + as_feedback] == ["a", "a"]
+    assert intake.message(records[0]).tenant == "a"  # as /v1/explain reads it
 
 
 def test_a_list_is_taken_whole_or_not_at_all_and_odd_but_good_bodies_are_read(in_memory):
